@@ -1,0 +1,1 @@
+"""What the scripts share: pinned tools and a throwaway control plane."""

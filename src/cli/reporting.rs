@@ -1,0 +1,112 @@
+//! The flags that say what is reported, and where.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, ColorChoice, ValueEnum};
+
+use crate::report::{Detail, FailOn, Format};
+use crate::rules::{Rule, Rules, Secrets};
+
+#[derive(Args)]
+pub struct ReportArgs {
+    /// text, diff, json, markdown or junit. Repeat it with =FILE to write several
+    #[arg(short, long, global = true, value_name = "FORMAT[=FILE]", value_parser = Output::parse)]
+    output: Vec<Output>,
+    /// What sets the exit status: change, drift, destroy, reject [default: change,reject; audit: drift]
+    #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', hide_possible_values = true)]
+    fail_on: Vec<FailOn>,
+    /// Show one line for each object
+    #[arg(long, global = true, conflicts_with = "full")]
+    summary: bool,
+    /// Fold and cut nothing, and show added and removed objects whole
+    #[arg(long, global = true)]
+    full: bool,
+    /// auto, always or never
+    #[arg(
+        long,
+        alias = "colour",
+        global = true,
+        value_name = "WHEN",
+        default_value = "auto",
+        hide_possible_values = true
+    )]
+    color: ColorChoice,
+    /// Print the values of Secrets
+    #[arg(long, global = true)]
+    show_secrets: bool,
+}
+
+#[derive(Args)]
+pub struct RuleArgs {
+    /// Leave out objects or fields: KIND[/NAME][:PATH], with * as a wildcard
+    #[arg(long, global = true, value_name = "RULE")]
+    ignore: Vec<String>,
+    /// Leave out the drift of a field manager
+    #[arg(long, global = true, value_name = "NAME")]
+    ignore_manager: Vec<String>,
+    /// Mask further fields, named as for --ignore
+    #[arg(long, global = true, value_name = "RULE")]
+    secret: Vec<String>,
+    /// A file of rules [default: .helmdrift.yaml]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub format: Format,
+    /// `None` for stdout.
+    pub file: Option<PathBuf>,
+}
+
+pub struct Reporting {
+    pub outputs: Vec<Output>,
+    pub fail_on: Vec<FailOn>,
+    pub detail: Detail,
+    pub color: ColorChoice,
+    pub secrets: Secrets,
+}
+
+impl Output {
+    fn parse(text: &str) -> Result<Output, &'static str> {
+        let (format, file) = text.split_once('=').map_or((text, None), |(format, file)| (format, Some(file.into())));
+        Ok(Output {
+            format: Format::from_str(format, true).map_err(|_| "expected text, diff, json, markdown or junit")?,
+            file,
+        })
+    }
+}
+
+impl ReportArgs {
+    pub fn resolve(self, default_fail_on: Vec<FailOn>) -> Reporting {
+        let (mut outputs, mut for_stdout): (Vec<_>, Vec<_>) =
+            self.output.into_iter().partition(|output| output.file.is_some());
+        outputs.push(for_stdout.pop().unwrap_or(Output { format: Format::Text, file: None }));
+        Reporting {
+            outputs,
+            fail_on: if self.fail_on.is_empty() { default_fail_on } else { self.fail_on },
+            detail: if self.summary {
+                Detail::Summary
+            } else if self.full {
+                Detail::Full
+            } else {
+                Detail::Normal
+            },
+            color: self.color,
+            secrets: if self.show_secrets { Secrets::Shown } else { Secrets::Masked },
+        }
+    }
+}
+
+impl RuleArgs {
+    pub fn resolve(self) -> Result<Rules> {
+        let mut rules = Rules::load(self.config.as_deref())?;
+        let by_path = self.ignore.iter().map(|selector| Rule::new(Some(selector), None));
+        for rule in by_path.chain(self.ignore_manager.iter().map(|manager| Rule::new(None, Some(manager)))) {
+            rules.ignore.push(rule?);
+        }
+        self.secret.iter().try_for_each(|selector| rules.add_secret(selector))?;
+        Ok(rules)
+    }
+}

@@ -1,0 +1,75 @@
+//! Runs a command from its settings to its exit status.
+
+mod check;
+mod complete;
+mod plugin;
+mod session;
+mod terminal;
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+
+use crate::cli;
+
+const INTERRUPTED: u8 = 130;
+
+/// Returns the exit status. The caller must then end the process, as a thread may still be waiting on stdin.
+pub fn run(mut arguments: Vec<OsString>) -> u8 {
+    let mode = arguments.get(1).and_then(|word| word.to_str()).unwrap_or_default().to_owned();
+    // To helm-diff's callers, 2 means "changed".
+    let failure = if mode == cli::plugin::MODE { 1 } else { 2 };
+    std::panic::set_hook(Box::new(move |panic| {
+        // The message is left out, as it could quote a Secret.
+        terminal::print_error(&format!(
+            "internal error at {}; please report it",
+            panic.location().map(ToString::to_string).unwrap_or_default()
+        ));
+        std::process::exit(failure.into());
+    }));
+    let result = match mode.as_str() {
+        complete::MODE => block_on(complete::run(arguments.split_off(2))),
+        cli::plugin::MODE => {
+            cli::plugin::parse(arguments.split_off(1)).and_then(|settings| block_on(plugin::run(settings)))
+        }
+        _ => cli::parse(arguments).and_then(|settings| block_on(check::run(settings))),
+    };
+    result.unwrap_or_else(|error| match error.downcast::<clap::Error>() {
+        Ok(usage) => {
+            let _ = usage.print();
+            if usage.use_stderr() { failure } else { 0 }
+        }
+        Err(error) => {
+            terminal::print_error(&format!("{error:#}"));
+            failure
+        }
+    })
+}
+
+/// On a signal the work is dropped, which also ends a running `helm`.
+fn block_on(work: impl Future<Output = Result<u8>>) -> Result<u8> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let status = runtime.block_on(async {
+        tokio::select! {
+            biased;
+            Ok(()) = tokio::signal::ctrl_c() => Ok(INTERRUPTED),
+            Ok(status) = terminated() => Ok(status),
+            status = work => status,
+        }
+    });
+    runtime.shutdown_background();
+    status
+}
+
+/// How CI systems cancel a job.
+#[cfg(unix)]
+async fn terminated() -> std::io::Result<u8> {
+    use tokio::signal::unix::{SignalKind, signal};
+    signal(SignalKind::terminate())?.recv().await;
+    Ok(143)
+}
+
+#[cfg(not(unix))]
+async fn terminated() -> std::io::Result<u8> {
+    std::future::pending().await
+}

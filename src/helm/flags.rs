@@ -1,0 +1,95 @@
+//! The flags of `helm upgrade` in Helm 3.19 and 4.2, and which of them are passed on.
+//!
+//! Only a flag of this table can reach Helm, and only as one `--name=value` argument. So nothing that a user
+//! types can undo the `--dry-run=server` that follows.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Takes {
+    /// Nothing, or `=true` or `=false`.
+    Switch,
+    Value,
+    /// Nothing, or `=VALUE`.
+    OptionalValue,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PassedTo {
+    /// `helm upgrade` and `helm template`.
+    Both,
+    Upgrade,
+    /// helmdrift acts on it itself, or it has no bearing on the result.
+    Neither,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Flag {
+    pub name: &'static str,
+    pub takes: Takes,
+    pub passed_to: PassedTo,
+}
+
+const TABLE: [(PassedTo, Takes, &str); 6] = [
+    (
+        PassedTo::Both,
+        Takes::Value,
+        "values set set-string set-json set-file set-literal version repo username password ca-file cert-file \
+         key-file keyring post-renderer post-renderer-args labels registry-config repository-cache \
+         repository-config content-cache burst-limit qps",
+    ),
+    (
+        PassedTo::Both,
+        Takes::Switch,
+        "devel verify plain-http pass-credentials insecure-skip-tls-verify dependency-update enable-dns \
+         skip-schema-validation",
+    ),
+    (PassedTo::Upgrade, Takes::Switch, "reuse-values reset-values reset-then-reuse-values"),
+    (PassedTo::Neither, Takes::Value, "timeout description history-max"),
+    (PassedTo::Neither, Takes::OptionalValue, "server-side dry-run wait"),
+    (
+        PassedTo::Neither,
+        Takes::Switch,
+        "install create-namespace take-ownership force force-replace force-conflicts no-hooks skip-crds atomic \
+         disable-openapi-validation rollback-on-failure cleanup-on-fail wait-for-jobs hide-notes hide-secret \
+         render-subchart-notes debug",
+    ),
+];
+
+pub fn all() -> impl Iterator<Item = Flag> {
+    TABLE
+        .into_iter()
+        .flat_map(|(passed_to, takes, names)| names.split(' ').map(move |name| Flag { name, takes, passed_to }))
+}
+
+/// The flags that the user gave, with their values. A switch has `true` or `false`.
+#[derive(Debug, Default)]
+pub struct Given(pub Vec<(Flag, String)>);
+
+impl Given {
+    pub fn values_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |(flag, _)| flag.name == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.values_of(name).last() == Some("true")
+    }
+
+    pub fn turn_on(&mut self, name: &str) {
+        self.0.extend(all().find(|flag| flag.name == name).map(|flag| (flag, "true".into())));
+    }
+
+    pub fn value_files(&self) -> impl Iterator<Item = &str> {
+        self.values_of("values").flat_map(|list| list.split(','))
+    }
+
+    /// The values of `--set` in all its forms.
+    pub fn assignments(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(|(flag, _)| flag.name.starts_with("set")).map(|(_, value)| value.as_str())
+    }
+
+    pub(super) fn arguments(&self, wanted: impl Fn(PassedTo) -> bool) -> impl Iterator<Item = String> {
+        self.0
+            .iter()
+            .filter(move |(flag, _)| wanted(flag.passed_to))
+            .map(|(flag, value)| format!("--{}={value}", flag.name))
+    }
+}

@@ -1,0 +1,49 @@
+//! The label and the two annotations by which Helm knows its objects.
+
+use serde_json::{Map, Value};
+
+use crate::cluster::Metadata;
+use crate::diff::bookkeeping::{MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE};
+
+/// The name that `helm template` uses when it is given none.
+pub const PLACEHOLDER_NAME: &str = "release-name";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ReleaseId {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ReleaseId {
+    /// The release that an object's annotations name.
+    pub fn owner_of(metadata: &Metadata) -> Option<ReleaseId> {
+        let (name, namespace) =
+            metadata.annotations.get(RELEASE_NAME).zip(metadata.annotations.get(RELEASE_NAMESPACE))?;
+        Some(ReleaseId { namespace: namespace.clone(), name: name.clone() })
+    }
+
+    /// `checkOwnership`: all three marks must match.
+    pub fn owns(&self, metadata: &Metadata) -> bool {
+        ReleaseId::owner_of(metadata).as_ref() == Some(self)
+            && metadata.labels.get(MANAGED_BY).is_some_and(|by| by == "Helm")
+    }
+
+    /// `setMetadataVisitor`. It reads the maps as strings, which turns a null into an empty one.
+    pub fn stamp(&self, object: &mut Value) {
+        let marks = [
+            ("labels", MANAGED_BY, "Helm"),
+            ("annotations", RELEASE_NAME, &self.name),
+            ("annotations", RELEASE_NAMESPACE, &self.namespace),
+        ];
+        for (section, key, mark) in marks {
+            let section = &mut object["metadata"][section];
+            if section.is_null() {
+                *section = Map::new().into();
+            }
+            if let Value::Object(map) = section {
+                map.values_mut().filter(|value| value.is_null()).for_each(|value| *value = "".into());
+                map.insert(key.into(), mark.into());
+            }
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! What is Helm's own: release records, ownership marks, its flags, and running it to render a chart.
+
+pub mod flags;
+mod history;
+pub mod marks;
+mod program;
+mod record;
+mod render;
+
+pub use history::{History, Revision, Revisions};
+pub use program::{Helm, Major};
+pub use record::{Chart, Record};
+pub use render::{Capabilities, Render, Rendered};
+
+/// The order in which Helm installs kinds (`InstallOrder`); all others follow.
+const INSTALL_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \
+    PodDisruptionBudget ServiceAccount Secret ConfigMap StorageClass PersistentVolume PersistentVolumeClaim \
+    CustomResourceDefinition ClusterRole ClusterRoleBinding Role RoleBinding Service DaemonSet Pod \
+    ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress \
+    APIService";
+
+pub fn install_rank(kind: &str) -> usize {
+    INSTALL_ORDER.split(' ').position(|known| known == kind).unwrap_or(usize::MAX)
+}

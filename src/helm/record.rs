@@ -1,0 +1,125 @@
+//! One revision of a release, from Helm's storage or from its `-o json`.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use base64::prelude::*;
+use flate2::read::GzDecoder;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use crate::manifest::{self, Document, Json, MAX_INPUT_BYTES, Role};
+
+#[derive(Debug)]
+pub struct Record {
+    pub revision: u32,
+    pub status: String,
+    pub chart: Chart,
+    /// Only Helm 4 writes this: `ssa` or `csa`.
+    pub apply_method: Option<String>,
+    /// The values that the user gave, as JSON.
+    pub values: Option<Box<RawValue>>,
+    /// The objects, and then the hooks.
+    pub documents: Vec<Document>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Chart {
+    pub name: String,
+    pub version: String,
+    pub app_version: String,
+    pub dependencies: Option<Vec<IgnoredAny>>,
+}
+
+#[derive(Deserialize)]
+struct Release {
+    version: u32,
+    info: Info,
+    chart: Option<ChartPart>,
+    config: Option<Box<RawValue>>,
+    #[serde(default)]
+    manifest: String,
+    hooks: Option<Vec<Hook>>,
+    apply_method: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Info {
+    status: String,
+}
+
+#[derive(Deserialize)]
+struct ChartPart {
+    metadata: Option<Chart>,
+}
+
+#[derive(Deserialize)]
+struct Hook {
+    #[serde(default)]
+    path: String,
+    #[serde(default)]
+    manifest: String,
+}
+
+impl Record {
+    /// From the Secret or ConfigMap that holds it. No error quotes the record, which holds secrets.
+    pub fn from_storage(object: &Json) -> Result<Record> {
+        #[derive(Deserialize)]
+        struct Holder<'a> {
+            kind: &'a str,
+            #[serde(borrow)]
+            data: Data<'a>,
+        }
+        #[derive(Deserialize)]
+        struct Data<'a> {
+            release: &'a str,
+        }
+        let holder: Holder = serde_json::from_slice(object.bytes()).ok().context("it has no data.release")?;
+        let unwrap = |text: &[u8]| BASE64_STANDARD.decode(text).ok().context("data.release is not base64");
+        let mut packed = unwrap(holder.data.release.as_bytes())?;
+        if holder.kind == "Secret" {
+            packed = unwrap(&packed)?;
+        }
+        // Early versions of Helm 3 did not compress.
+        if !packed.starts_with(&[0x1f, 0x8b, 0x08]) {
+            return Record::from_json(&packed, "the stored manifest");
+        }
+        let mut json = Vec::new();
+        let mut unpacker = GzDecoder::new(&packed[..]).take(MAX_INPUT_BYTES as u64 + 1);
+        unpacker.read_to_end(&mut json).context("data.release cannot be unpacked")?;
+        ensure!(json.len() <= MAX_INPUT_BYTES, "it unpacks to more than the limit of {} MiB", MAX_INPUT_BYTES >> 20);
+        Record::from_json(&json, "the stored manifest")
+    }
+
+    /// `origin` names the manifest in errors.
+    pub fn from_json(json: &[u8], origin: &str) -> Result<Record> {
+        let release: Release = serde_json::from_slice(json).map_err(|_| anyhow!("it is not a Helm release in JSON"))?;
+        let mut documents = manifest::parse(&release.manifest, origin)?;
+        // Helm 3 sets hooks aside before a post-renderer runs, so one that the post-renderer adds is no hook.
+        documents.iter_mut().for_each(|document| document.role = Role::Object);
+        for hook in release.hooks.into_iter().flatten() {
+            documents.extend(manifest::parse(
+                &format!("# Source: {}\n{}\n", hook.path, hook.manifest.trim_end()),
+                &hook.path,
+            )?);
+        }
+        Ok(Record {
+            revision: release.version,
+            status: release.info.status,
+            chart: release.chart.and_then(|chart| chart.metadata).unwrap_or_default(),
+            apply_method: release.apply_method,
+            values: release.config,
+            documents,
+        })
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Document> {
+        self.documents.iter().filter(|document| document.role == Role::Object)
+    }
+
+    pub fn is_server_side(&self) -> bool {
+        self.apply_method.as_deref() == Some("ssa")
+    }
+}

@@ -1,0 +1,166 @@
+//! Has Helm render a chart with the user's own flags.
+
+use std::io::Write;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result};
+use base64::prelude::*;
+use regex::bytes::Regex;
+use serde::Deserialize;
+use tempfile::NamedTempFile;
+
+use super::flags::{Given, PassedTo};
+use super::program::Failure;
+use super::{Helm, Major, Record};
+use crate::manifest::{self, Document};
+use crate::task::compute;
+
+/// What stops Helm's dry run although the chart itself renders.
+const OBSTACLES: [&str; 5] = [
+    "no matches for kind",
+    "another operation",
+    "has no deployed releases",
+    "could not get information about the resource",
+    "unable to build kubernetes objects",
+];
+
+static VARYING_FUNCTIONS: LazyLock<Regex> = LazyLock::new(|| {
+    let names = "rand[A-Z][A-Za-z]*|gen[A-Z][A-Za-z]*|now|uuidv4|htpasswd|bcrypt|encryptAES|shuffle|tpl";
+    Regex::new(&format!(r"(?-u)\b({names})\b")).expect("the pattern is fixed")
+});
+
+/// A `helm upgrade` line.
+#[derive(Debug)]
+pub struct Render {
+    pub release: String,
+    pub chart: String,
+    pub flags: Given,
+    /// For `-f -`.
+    pub stdin: Vec<u8>,
+}
+
+pub struct Rendered {
+    pub record: Record,
+    pub helm: Major,
+    /// The top-level chart's `crds/`. Helm prints nothing of its subcharts.
+    pub crds: Vec<Document>,
+    /// Whether a second render might come out otherwise.
+    pub may_vary: bool,
+}
+
+/// What `helm template` is told of the cluster and the release.
+#[derive(Clone, Default)]
+pub struct Capabilities {
+    pub kube_version: Option<String>,
+    pub api_versions: Vec<String>,
+    pub is_upgrade: bool,
+    /// Whether `lookup` reads the cluster. Only Helm 3 can do that without also checking every kind.
+    pub lookup: bool,
+}
+
+impl Render {
+    /// What the upgrade would apply. `None` where the release's state or an unknown kind stops Helm early.
+    pub async fn dry_run(&self, helm: &Helm) -> Result<Option<Rendered>> {
+        // helmdrift checks ownership itself, and the server validates.
+        let ours =
+            ["--install", "--take-ownership", "--disable-openapi-validation", "--output=json", "--dry-run=server"];
+        let theirs = self.flags.arguments(|to| to != PassedTo::Neither);
+        match helm.run(&self.command("upgrade", theirs.chain(ours.map(String::from))), &self.stdin).await {
+            Ok(output) => compute(move || read_dry_run(&output)).await.map(Some),
+            Err(error)
+                if error.downcast_ref().is_some_and(|Failure(text)| OBSTACLES.iter().any(|o| text.contains(o))) =>
+            {
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Objects, hooks and `crds/` from `helm template`. `baseline` supplies values where an upgrade would reuse them.
+    pub async fn template(
+        &self,
+        helm: &Helm,
+        capabilities: &Capabilities,
+        baseline: Option<&Record>,
+    ) -> Result<Vec<Document>> {
+        let mut arguments = Vec::new();
+        let mut reused = None;
+        if let Some(values) = baseline.and_then(|record| record.values.as_ref()).filter(|_| self.reuses_values()) {
+            let file = reused.insert(NamedTempFile::new().context("cannot pass the stored values to helm")?);
+            file.write_all(values.get().as_bytes())?;
+            arguments.push(format!("--values={}", file.path().display()));
+        }
+        arguments.extend(self.flags.arguments(|to| to == PassedTo::Both));
+        arguments.extend(capabilities.kube_version.iter().map(|version| format!("--kube-version={version}")));
+        // In batches, as systems limit the length of one argument.
+        arguments
+            .extend(capabilities.api_versions.chunks(200).map(|batch| format!("--api-versions={}", batch.join(","))));
+        arguments.extend(capabilities.is_upgrade.then(|| "--is-upgrade".into()));
+        arguments.extend(capabilities.lookup.then(|| "--dry-run=server".into()));
+        arguments.push("--include-crds".into());
+        let output = helm.run(&self.command("template", arguments.into_iter()), &self.stdin).await?;
+        compute(move || {
+            let text = manifest::decode(&output)?;
+            // Progress of dependency updates comes first.
+            let start = if text.starts_with("---") { 0 } else { text.find("\n---").unwrap_or(text.len()) };
+            manifest::parse(&text[start..], "the rendered manifest")
+        })
+        .await
+    }
+
+    /// Whether Helm can be run again with the same input, which a pipe such as `-f <(...)` gives only once.
+    pub fn is_repeatable(&self) -> bool {
+        self.flags.value_files().all(|path| std::fs::metadata(path).ok().is_none_or(|file| file.is_file()))
+    }
+
+    fn reuses_values(&self) -> bool {
+        let gives_values = self.flags.value_files().chain(self.flags.assignments()).next().is_some();
+        let asked = self.flags.is_on("reuse-values") || self.flags.is_on("reset-then-reuse-values");
+        !self.flags.is_on("reset-values") && (asked || !gives_values)
+    }
+
+    /// After `--`, a name that starts with a dash is no flag.
+    fn command(&self, verb: &str, flags: impl Iterator<Item = String>) -> Vec<String> {
+        [verb.to_owned()]
+            .into_iter()
+            .chain(flags)
+            .chain(["--".into(), self.release.clone(), self.chart.clone()])
+            .collect()
+    }
+}
+
+fn read_dry_run(output: &[u8]) -> Result<Rendered> {
+    #[derive(Deserialize)]
+    struct Release {
+        chart: Files,
+    }
+    #[derive(Deserialize)]
+    struct Files {
+        templates: Option<Vec<File>>,
+        files: Option<Vec<File>>,
+    }
+    #[derive(Deserialize)]
+    struct File {
+        name: String,
+        data: Option<String>,
+    }
+    let content = |file: &File| BASE64_STANDARD.decode(file.data.as_deref().unwrap_or_default()).unwrap_or_default();
+
+    // Progress of downloads comes first.
+    let json =
+        output.split(|&byte| byte == b'\n').rfind(|line| line.starts_with(b"{")).context("helm printed no release")?;
+    let record = Record::from_json(json, "the rendered manifest").context("cannot read what helm rendered")?;
+    let Files { templates, files } =
+        serde_json::from_slice::<Release>(json).ok().context("helm printed no chart")?.chart;
+    let mut crds = Vec::new();
+    for file in files.iter().flatten().filter(|file| file.name.starts_with("crds/")) {
+        // An upgrade never reads these files, so one that is no manifest does no harm.
+        let text =
+            format!("# Source: {}/{}\n---\n{}", record.chart.name, file.name, String::from_utf8_lossy(&content(file)));
+        crds.extend(manifest::parse(&text, &file.name).unwrap_or_default());
+    }
+    let may_vary = record.chart.dependencies.is_some()
+        || templates.iter().flatten().any(|file| VARYING_FUNCTIONS.is_match(&content(file)));
+    let helm = if record.apply_method.is_some() { Major::Four } else { Major::Three };
+    Ok(Rendered { record, helm, crds, may_vary })
+}

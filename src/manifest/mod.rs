@@ -1,0 +1,11 @@
+//! Text becomes objects, read as Helm reads it.
+
+mod document;
+mod input;
+mod scalar;
+mod stream;
+pub mod yaml;
+
+pub use document::{Document, Json, ObjectId, Place, Role, group_of};
+pub use input::{MAX_INPUT_BYTES, decode, read_inputs, read_limited};
+pub use stream::parse;

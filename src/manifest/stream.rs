@@ -1,0 +1,168 @@
+//! Splits a stream into documents, and parses those in parallel.
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+use rayon::prelude::*;
+use serde_json::Value;
+
+use super::yaml::{self, Extent, MAX_DEPTH, SyntaxError};
+use super::{Document, Place};
+
+/// Reads multi-document YAML, or JSON values that follow one another. `file` names the text in errors.
+pub fn parse(text: &str, file: &str) -> Result<Vec<Document>> {
+    let file: Arc<str> = file.into();
+    let results: Vec<_> = split(text).into_par_iter().map(|chunk| chunk.parse(&file)).collect();
+    // In order, so that the first error in the text is the one reported.
+    Ok(results.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+struct Chunk<'a> {
+    text: &'a str,
+    first_line: usize,
+    template: Option<Arc<str>>,
+}
+
+/// Cuts at `---` lines before parsing, as Kubernetes does. A file under `crds/` may hold many documents after
+/// one `# Source:` comment, so a comment holds until the next.
+fn split(text: &str) -> Vec<Chunk<'_>> {
+    let mut chunks = Vec::new();
+    let (mut start, mut first_line, mut template) = (0, 1, None);
+    let (mut offset, mut in_header) = (0, true);
+    for (index, line) in text.split_inclusive('\n').enumerate() {
+        let after_marker = line.trim_start_matches('\u{feff}').strip_prefix("---");
+        if after_marker.is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace)) {
+            chunks.push(Chunk { text: &text[start..offset], first_line, template: Option::clone(&template) });
+            (start, first_line, in_header) = (offset, index + 1, true);
+        } else if in_header {
+            if let Some(path) = line.strip_prefix("# Source: ").map(str::trim).filter(|path| is_chart_path(path)) {
+                template = Some(path.into());
+            }
+            in_header = line.starts_with('#') || line.trim().is_empty();
+        }
+        offset += line.len();
+    }
+    chunks.push(Chunk { text: &text[start..], first_line, template });
+    chunks
+}
+
+/// Upstream CRD files often carry a `# Source:` comment of their own, with a URL.
+fn is_chart_path(path: &str) -> bool {
+    matches!(path.split('/').nth(1), Some("templates" | "charts" | "crds"))
+}
+
+impl Chunk<'_> {
+    fn parse(&self, file: &Arc<str>) -> Result<Vec<Document>> {
+        let place = |line: usize| Place { file: file.clone(), line: self.first_line + line.max(1) - 1 };
+        let values = self.json_values().unwrap_or_else(|| {
+            let is_content = |line: &str| !line.trim().is_empty() && !line.starts_with(['#', '-']);
+            let line = self.text.lines().position(is_content).unwrap_or(0) + 1;
+            Ok(yaml::load(self.text)?.into_iter().map(|value| (line, value)).collect())
+        });
+        let values = values.map_err(|error| anyhow!("{}: {}", place(error.line), error.message))?;
+        let mut documents = Vec::new();
+        for (line, value) in values {
+            self.collect(value, &place(line), None, &mut documents)?;
+        }
+        Ok(documents)
+    }
+
+    /// Values with their lines. `None` where the text is not JSON, such as YAML in flow style.
+    fn json_values(&self) -> Option<Result<Vec<(usize, Value)>, SyntaxError>> {
+        if !self.text.trim_start().starts_with('{') {
+            return None;
+        }
+        let mut stream = serde_json::Deserializer::from_str(self.text).into_iter::<Value>();
+        let (mut values, mut line, mut counted) = (Vec::new(), 1, 0);
+        loop {
+            let start = self.text.len() - self.text[stream.byte_offset()..].trim_start().len();
+            line += self.text[counted..start].matches('\n').count();
+            counted = start;
+            match stream.next() {
+                None => return Some(Ok(values)),
+                Some(Ok(value)) if Extent::of(&value).depth <= MAX_DEPTH => values.push((line, value)),
+                _ if values.is_empty() => return None,
+                Some(Ok(_)) => return Some(Err(SyntaxError::too_deep(line))),
+                Some(Err(_)) if self.text[start..].starts_with('#') => return None,
+                Some(Err(error)) => {
+                    return Some(Err(SyntaxError { line: error.line(), message: "not valid JSON".into() }));
+                }
+            }
+        }
+    }
+
+    fn collect(&self, value: Value, place: &Place, list: Option<&Value>, documents: &mut Vec<Document>) -> Result<()> {
+        let mut object = match value {
+            Value::Null => return Ok(()),
+            Value::Object(object) => object,
+            _ => bail!("{place}: expected a Kubernetes object, with apiVersion and kind"),
+        };
+        // Helm prints these two lines to stdout when it pulls an OCI chart.
+        if object.remove("Pulled").and_then(|_| object.remove("Digest")).is_some() && object.is_empty() {
+            return Ok(());
+        }
+        let item_kind = object.get("kind").and_then(Value::as_str).and_then(|kind| kind.strip_suffix("List"));
+        let Some(item_kind) = item_kind.filter(|kind| kind.is_empty() || object.contains_key("items")) else {
+            documents.push(Document::new(&object.into(), place.clone(), self.template.clone(), list)?);
+            return Ok(());
+        };
+        let item_kind = Value::from(item_kind);
+        let Some(Value::Array(items)) = object.remove("items") else { return Ok(()) };
+        for mut item in items {
+            // The items of a ConfigMapList need not repeat their kind.
+            if item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null() {
+                item["kind"] = item_kind.clone();
+                item["apiVersion"] = object.get("apiVersion").cloned().unwrap_or_default();
+            }
+            self.collect(item, place, list.or(object.get("metadata")).or(Some(&Value::Null)), documents)?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::manifest::Role;
+
+    const A: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
+    const B: &str = r#"{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "b"}}"#;
+
+    #[test]
+    fn every_spelling_of_a_stream_gives_the_same_objects() {
+        let objects = |text: &str| parse(text, "-").unwrap().into_iter().map(|d| d.json).collect::<Vec<_>>();
+        let clean = objects(&format!("{A}---\n{B}"));
+        assert_eq!(clean.len(), 2);
+        for text in [
+            format!("{A}---\n{B}").replace('\n', "\r\n"),
+            format!("---\n# nothing\n---\n\n--- # comment\n{A}...\n---\n{B}\n...\n"),
+            format!("Pulled: example.com/c:1\nDigest: sha256:0\n---\n{A}Pulled: x\nDigest: y\n--- {B}"),
+            format!("{A}\u{feff}---\n{B}"),
+            format!("{}\n{B}", B.replace("\"b\"", "\"a\"")),
+            "apiVersion: v1\nkind: ConfigMapList\nitems: [{metadata: {name: a}}, {metadata: {name: b}}]".into(),
+            format!("{A}---\n{{apiVersion: v1, kind: List, items: [{B}]}}\n---\n{{apiVersion: v1, kind: List}}"),
+        ] {
+            assert_eq!(objects(&text), clean, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_source_comment_tells_crds_from_templates() {
+        let role = |path: &str| parse(&format!("---\n# Source: {path}\n---\n{A}"), "-").unwrap().remove(0).role;
+        assert_eq!(role("shop/crds/a.yaml"), Role::Crd);
+        assert_eq!(role("shop/charts/crds/crds/a.yaml"), Role::Crd);
+        assert_eq!(role("shop/templates/crds/a.yaml"), Role::Object);
+        assert_eq!(role("shop/charts/crds/templates/a.yaml"), Role::Object);
+    }
+
+    #[test]
+    fn errors_name_the_line_and_not_its_text() {
+        let error = |text: String| parse(&text, "app.yaml").unwrap_err().to_string();
+        assert_eq!(
+            error(format!("{A}---\n{A}data:\n  password: @hunter2")),
+            "app.yaml, line 9: this character cannot start a YAML value"
+        );
+        assert_eq!(error(format!("{A}---\n# c\nkind: Pod")), "app.yaml, line 6: the Pod has no apiVersion");
+        assert_eq!(error(format!("{B}\n\n{{\"a\": hunter2}}")), "app.yaml, line 3: not valid JSON");
+    }
+}

@@ -1,0 +1,4 @@
+//! The patches that Helm computes for a client-side upgrade: plain functions on values.
+
+pub mod merge;
+pub mod strategic;

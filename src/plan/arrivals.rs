@@ -1,0 +1,149 @@
+//! What the upgrade itself brings along. A dry run cannot see it, so its absence is no failure.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Deserialize;
+
+use super::subject::Subject;
+use crate::cluster::{Answer, Error};
+use crate::diff::Shape;
+use crate::findings::Obstacle;
+use crate::manifest::{Document, Role};
+
+#[derive(Default)]
+pub struct Arrivals {
+    /// The kinds of the objects that the upgrade applies, in lower case, by name.
+    kinds_by_name: HashMap<String, Vec<String>>,
+    /// The release that defines a new group and kind, and whether it does so under `crds/`.
+    new_crds: HashMap<(String, String), (usize, bool)>,
+    changed_crds: HashSet<(String, String)>,
+}
+
+#[derive(Deserialize)]
+struct Crd {
+    spec: CrdSpec,
+}
+
+#[derive(Deserialize)]
+struct CrdSpec {
+    group: String,
+    names: Named,
+    versions: Vec<Named>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    #[serde(alias = "kind")]
+    name: String,
+}
+
+/// What a CRD adds to `.Capabilities.APIVersions`, as `apiVersion` and `kind`.
+pub fn defined_by(crd: &Document) -> Vec<(String, String)> {
+    let Ok(Crd { spec }) = serde_json::from_slice(crd.json.bytes()) else { return Vec::new() };
+    spec.versions.iter().map(|version| (format!("{}/{}", spec.group, version.name), spec.names.name.clone())).collect()
+}
+
+impl Arrivals {
+    pub fn of(subjects: &[Subject]) -> Arrivals {
+        let mut arrivals = Arrivals::default();
+        for subject in subjects {
+            let Some(rendered) =
+                subject.rendered.as_ref().filter(|it| it.role != Role::Crd || subject.procedure.installs())
+            else {
+                continue;
+            };
+            arrivals.kinds_by_name.entry(rendered.name.clone()).or_default().push(rendered.kind.to_lowercase());
+            let stored = subject.stored.as_ref();
+            if rendered.is_crd() && stored.is_none_or(|stored| spec_differs(stored, rendered)) {
+                for defined in defined_by(rendered) {
+                    arrivals.new_crds.insert(defined.clone(), (subject.procedure.index, rendered.role == Role::Crd));
+                    arrivals.changed_crds.extend(stored.map(|_| defined));
+                }
+            }
+        }
+        arrivals
+    }
+
+    /// For an object whose kind is not served: why it will be by then, or else why Helm fails.
+    pub fn of_kind(&self, subject: &Subject) -> Result<String, Obstacle> {
+        let (Document { api_version, kind, .. }, procedure) = (subject.document(), &subject.procedure);
+        let unknown = format!("the cluster does not know the kind {kind} in {api_version}");
+        let is_built_in = Shape::is_built_in_group(&subject.id.group);
+        match self.new_crds.get(&(api_version.clone(), kind.clone())) {
+            Some(&(index, false))
+                if index == procedure.index && procedure.marks.is_some() && subject.document().role == Role::Object =>
+            {
+                let obstacle = Obstacle::new(format!(
+                    "{unknown}: its CRD is a template, and Helm looks up every kind before it applies any"
+                ));
+                Err(obstacle.hint("move the CRD to crds/, or install it first"))
+            }
+            Some(_) => Ok("its CRD comes with the same upgrade".into()),
+            None if procedure.installs() && procedure.options.is_piped && procedure.marks.is_some() && !is_built_in => {
+                Ok(format!(
+                    "{unknown}, so the chart must bring it in crds/; `helm template --include-crds` would show that"
+                ))
+            }
+            None if is_built_in => Err(Obstacle::new(unknown)),
+            None => Err(Obstacle::new(unknown).hint("install its CRD first; an upgrade never applies crds/")),
+        }
+    }
+
+    /// Why an answer, or the lack of one, says nothing about the real upgrade.
+    pub fn excuse(&self, subject: &Subject, answer: &Result<Answer, Error>) -> Option<String> {
+        let refusal = match answer {
+            Ok(answer) => {
+                return self
+                    .doubt(subject)
+                    .filter(|_| answer.warnings.iter().any(|text| text.contains("unknown field")));
+            }
+            Err(error) => error.refusal()?,
+        };
+        let (message, procedure) = (&refusal.message, &subject.procedure);
+        if refusal.is_about_rights() {
+            return Some(NO_RIGHT_TO_PATCH.into());
+        }
+        if message.contains("does not support dry run") {
+            return Some(message.clone());
+        }
+        let is_own_namespace = refusal.details.kind == "namespaces" && refusal.details.name == procedure.namespace;
+        if refusal.code == 404
+            && is_own_namespace
+            && procedure.installs()
+            && procedure.options.create_namespace
+            && procedure.marks.is_some()
+        {
+            return Some("its namespace does not exist yet".into());
+        }
+        if message.contains("not found") || message.contains("was found") {
+            let lower = message.to_lowercase();
+            let words = message.split([' ', '"', '/', ',']);
+            let mut named = words.filter_map(|word| self.kinds_by_name.get_key_value(word));
+            let is_missing = |kind: &&String| lower.contains(*kind) && **kind != subject.id.kind.to_lowercase();
+            if let Some((name, kind)) = named.find_map(|(name, kinds)| Some((name, kinds.iter().find(is_missing)?))) {
+                return Some(format!("the {kind} {name} comes with the same upgrade"));
+            }
+        }
+        self.doubt(subject).filter(|_| matches!(refusal.code, 400 | 422 | 500) && !message.contains("denied"))
+    }
+
+    pub fn doubt(&self, subject: &Subject) -> Option<String> {
+        let document = subject.document();
+        let changes = !self.changed_crds.is_empty()
+            && self.changed_crds.contains(&(document.api_version.clone(), document.kind.clone()));
+        changes.then(|| "its CRD changes in the same upgrade".into())
+    }
+}
+
+const NO_RIGHT_TO_PATCH: &str = "predicted locally; the verbs patch and create would let the server answer exactly";
+
+fn spec_differs(stored: &Document, rendered: &Document) -> bool {
+    #[derive(Deserialize)]
+    struct Spec<'a> {
+        #[serde(borrow)]
+        spec: &'a serde_json::value::RawValue,
+    }
+    let [stored, rendered] =
+        [stored, rendered].map(|crd| serde_json::from_slice::<Spec>(crd.json.bytes()).ok().map(|crd| crd.spec.get()));
+    stored != rendered
+}

@@ -1,0 +1,169 @@
+//! The plan for a `helm upgrade` line: Helm renders, while the live objects are read.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::Result;
+use futures_util::future::join_all;
+
+use super::{Past, Planner, Upgrade, arrivals};
+use crate::diff::{Locator, Step, bookkeeping};
+use crate::findings::{Cause, Change, Findings, Obstacle};
+use crate::helm::marks::ReleaseId;
+use crate::helm::{Capabilities, Helm, Major, Render, Rendered};
+use crate::manifest::{Document, Role};
+
+const HELM_4_FLAGS: [&str; 4] = ["server-side", "force-conflicts", "force-replace", "rollback-on-failure"];
+
+impl Planner<'_> {
+    pub async fn plan_chart(&self, helm: &Helm, render: &Render, namespace: &str) -> Result<Findings> {
+        let id = ReleaseId { namespace: namespace.to_owned(), name: render.release.clone() };
+        let (rendered, past) = tokio::try_join!(render.dry_run(helm), async { Ok(self.read_ahead(&id).await) })?;
+        let mut upgrade = Upgrade::new(namespace, Some(&id.name), past, Vec::new());
+        let major = if let Some(rendered) = &rendered { rendered.helm } else { helm.major().await };
+        upgrade.helm = Some(major);
+        let versions = rendered
+            .as_ref()
+            .filter(|rendered| rendered.may_vary)
+            .map(|Rendered { record, .. }| [record.chart.version.clone(), record.chart.app_version.clone()]);
+        self.fill_in_documents(&mut upgrade, helm, render, rendered).await?;
+
+        if matches!(upgrade.past, Past::NotInstalled) && !render.flags.is_on("install") {
+            upgrade.rejections.push(Obstacle::new("the release does not exist").hint("--install installs it"));
+        }
+        let unknown_flags =
+            HELM_4_FLAGS.iter().filter(|flag| major == Major::Three && render.flags.values_of(flag).next().is_some());
+        upgrade.rejections.extend(unknown_flags.map(|flag| Obstacle::new(format!("Helm 3 has no flag --{flag}"))));
+
+        let upgrades = [upgrade];
+        let mut findings = self.plan(&upgrades).await;
+        if let Some(versions) = versions.filter(|_| render.is_repeatable() && upgrades[0].past.history().is_some()) {
+            let mut changes = findings.resources.iter().chain(&findings.hooks).flat_map(|resource| &resource.changes);
+            if changes.any(|change| might_be_random(change, &versions))
+                && let Ok(Some(again)) = render.dry_run(helm).await
+            {
+                mark_volatile(&mut findings, &upgrades[0], &again.record.documents);
+            }
+        }
+        Ok(findings)
+    }
+
+    async fn read_ahead(&self, id: &ReleaseId) -> Past {
+        let past = self.storage.past(id).await;
+        if let Some(baseline) = past.baseline() {
+            let apis = self.apis(baseline.objects()).await;
+            let addresses = baseline.objects().filter_map(|document| apis.address(document, &id.namespace).ok()?);
+            self.live.load(self.cluster, addresses, true).await;
+        }
+        past
+    }
+
+    /// Helm's dry run is the render, except where it stops early or would miss what `crds/` brings.
+    async fn fill_in_documents(
+        &self,
+        upgrade: &mut Upgrade,
+        helm: &Helm,
+        render: &Render,
+        rendered: Option<Rendered>,
+    ) -> Result<()> {
+        let baseline = upgrade.past.baseline();
+        let installs = matches!(upgrade.past, Past::NotInstalled);
+        let skips_crds = render.flags.is_on("skip-crds");
+        let subcharts_may_have_changed = |Rendered { record, .. }: &Rendered| {
+            record.chart.dependencies.is_some()
+                && baseline.is_some_and(|baseline| baseline.chart.version != record.chart.version)
+        };
+        let needs_crds = !skips_crds
+            && render.is_repeatable()
+            && (installs || rendered.as_ref().is_some_and(subcharts_may_have_changed));
+        if !needs_crds && let Some(Rendered { record, crds, .. }) = rendered {
+            upgrade.documents = record.documents.into_iter().chain(crds.into_iter().filter(|_| !skips_crds)).collect();
+            return Ok(());
+        }
+        anyhow::ensure!(
+            render.is_repeatable(),
+            "helm must render twice here, and a pipe gives its values only once; use -f - or a file"
+        );
+
+        let (kube_version, api_versions) = tokio::join!(self.cluster.version(), self.cluster.capabilities());
+        let lookup = upgrade.helm == Some(Major::Three) && !matches!(upgrade.past, Past::Unreadable(_));
+        let mut capabilities = Capabilities {
+            kube_version: Some(kube_version?),
+            api_versions: api_versions?,
+            is_upgrade: !installs,
+            lookup,
+        };
+        let mut offline = match render.template(helm, &capabilities, baseline).await {
+            Ok(documents) => documents,
+            // A chart that insists on `lookup` fails offline, and then only its subcharts' CRDs are missing.
+            Err(error) => rendered.as_ref().map(|rendered| rendered.crds.clone()).ok_or(error)?,
+        };
+        offline.retain(|document| document.role != Role::Crd || !skips_crds);
+
+        // An install creates the CRDs first, so its templates see them in `.Capabilities`.
+        let crds = offline.iter().filter(|document| installs && document.role == Role::Crd);
+        let is_new = async |(api_version, kind): (String, String)| {
+            matches!(self.cluster.api(&api_version, &kind).await, Ok(None))
+                .then(|| [format!("{api_version}/{kind}"), api_version])
+        };
+        let new_apis: Vec<_> =
+            join_all(crds.flat_map(arrivals::defined_by).map(is_new)).await.into_iter().flatten().flatten().collect();
+        let mut depends_on_crds = false;
+        if !new_apis.is_empty() {
+            capabilities.api_versions.extend(new_apis);
+            if let Ok(with_crds) = render.template(helm, &capabilities, baseline).await {
+                let ids = |documents: &[Document]| {
+                    documents.iter().map(|it| it.id_in(it.namespace.as_deref())).collect::<BTreeSet<_>>()
+                };
+                depends_on_crds = ids(&with_crds) != ids(&offline);
+                offline = with_crds;
+            }
+        }
+        if let Some(Rendered { record, .. }) = rendered.filter(|_| !depends_on_crds) {
+            offline.retain(|document| document.role == Role::Crd);
+            offline.extend(record.documents);
+        } else if !lookup {
+            upgrade
+                .warnings
+                .push("Helm's own dry run cannot render this, so `lookup` found nothing in the render shown".into());
+        }
+        upgrade.documents = offline;
+        Ok(())
+    }
+}
+
+/// A second render doubles the wait, and a new image or chart version is no reason for one.
+fn might_be_random(change: &Change, versions: &[String; 2]) -> bool {
+    let names_a_version = |text: &str| versions.iter().any(|version| !version.is_empty() && text.contains(version));
+    change.cause == Cause::Chart
+        && change.field.0.last().and_then(Step::field) != Some("image")
+        && change.live.is_some()
+        && change.predicted.as_ref().is_some_and(|value| {
+            !value.is_boolean() && !value.as_str().is_some_and(|text| text.len() <= 63 && names_a_version(text))
+        })
+}
+
+fn mark_volatile(findings: &mut Findings, upgrade: &Upgrade, again: &[Document]) {
+    let key = |kind: &str, name: &str, namespace: &Option<String>| {
+        format!("{kind}/{}/{name}", namespace.as_ref().unwrap_or(&upgrade.namespace))
+    };
+    let differing = upgrade.documents.iter().filter(|document| document.role != Role::Crd).zip(again);
+    let differing = differing.filter(|(first, second)| first.json != second.json && first.name == second.name);
+    let differing: HashMap<_, _> =
+        differing.map(|pair| (key(&pair.0.kind, &pair.0.name, &pair.0.namespace), pair)).collect();
+    for resource in findings.resources.iter_mut().chain(&mut findings.hooks) {
+        let Some(&(first, second)) = differing.get(&key(&resource.kind, &resource.name, &resource.namespace)) else {
+            continue;
+        };
+        let objects = [first, second].map(|document| {
+            let mut object = document.json.value();
+            if resource.events.is_empty() {
+                bookkeeping::fold_string_data(&mut object);
+            }
+            object
+        });
+        let [first, second] = [&objects[0], &objects[1]].map(|object| Locator::new(object, &resource.shape));
+        for change in &mut resource.changes {
+            change.volatile = !change.reordered && first.get(&change.field) != second.get(&change.field);
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! The requests for one object, from its live version to its entry in the report.
+
+use std::sync::Arc;
+
+use super::arrivals::Arrivals;
+use super::assess::{self, Assessment};
+use super::outcome::{Conflict, Outcome, Prediction, Probe};
+use super::subject::Subject;
+use super::{Planner, migration, request};
+use crate::cluster::{Address, Answer, Api, Error, Metadata, Verb, Write};
+use crate::diff::Manager;
+use crate::findings::{Action, Obstacle, Resource};
+use crate::helm::Major;
+use crate::manifest::{Json, Role};
+use crate::task::compute;
+
+/// How often an object is read again when someone wrote to it between the read and the dry run.
+const MAX_REREADS: usize = 3;
+
+impl Planner<'_> {
+    /// `None` for what is not worth an entry.
+    pub(super) async fn check(&self, subject: Arc<Subject>, arrivals: &Arrivals) -> Option<Resource> {
+        let document = subject.document();
+        let checked = match &subject.address {
+            _ if !document.events().is_empty() => self.check_hook(&subject, arrivals).await,
+            Err(error) => Err(error.clone()),
+            _ if !subject.stored_is_served => Ok(assess::unserved_in_record(&subject)),
+            Ok(None) => Ok(assess::unserved(&subject, arrivals.of_kind(&subject))),
+            Ok(Some(address)) if document.role == Role::Crd && !subject.procedure.installs() => {
+                let live = self.live.get(self.cluster, address).await.ok()?;
+                return compute(move || assess::unapplied_crd(&subject, live.as_ref())).await;
+            }
+            Ok(Some(address)) => self.check_object(&subject, address, arrivals).await,
+        };
+        Some(checked.unwrap_or_else(|error| {
+            let mut resource = subject.resource();
+            resource.give_up(error);
+            resource
+        }))
+    }
+
+    async fn check_object(
+        &self,
+        subject: &Arc<Subject>,
+        address: &Address,
+        arrivals: &Arrivals,
+    ) -> Result<Resource, Error> {
+        let mut live =
+            if subject.document().has_generated_name { None } else { self.live.get(self.cluster, address).await? };
+        let mut outcome = Outcome::default();
+        for rereads in (0..=MAX_REREADS).take_while(|_| subject.rendered.is_some()) {
+            outcome = self.predict(subject, address, &live, arrivals).await?;
+            outcome.is_racing = is_out_of_date(&outcome, live.as_ref());
+            if !outcome.is_racing || rereads == MAX_REREADS {
+                break;
+            }
+            live = self.cluster.read(address).await?;
+        }
+        if outcome.is_racing && outcome.refusal.is_some() {
+            return Err(Error::Fault("someone kept changing it while it was checked".into()));
+        }
+
+        let mut probe = if outcome.excuse.is_some() { Probe::Refused } else { Probe::NotSent };
+        let mut resource = loop {
+            let inputs = (subject.clone(), live.clone(), outcome.clone());
+            match compute(move || assess::assess(&inputs.0, inputs.1.as_ref(), inputs.2, probe))
+                .await
+                .map_err(Error::Fault)?
+            {
+                Assessment::Done(resource) => break *resource,
+                Assessment::NeedsProbe(write) => {
+                    match self.cluster.dry_run(address, &subject.procedure.manager, &write).await {
+                        Ok(answer) => probe = Probe::Answered(answer.object),
+                        Err(Error::Refused(_)) => probe = Probe::Refused,
+                        Err(fault) => return Err(fault),
+                    }
+                }
+            }
+        };
+        if let (Action::Remove, Some(live)) = (resource.action, &live) {
+            self.check_removal(subject, address, live, &mut resource).await?;
+        }
+        Ok(resource)
+    }
+
+    async fn predict(
+        &self,
+        subject: &Arc<Subject>,
+        address: &Address,
+        live: &Option<Json>,
+        arrivals: &Arrivals,
+    ) -> Result<Outcome, Error> {
+        let inputs = (subject.clone(), live.clone());
+        let request = match compute(move || request::build(&inputs.0, inputs.0.document(), inputs.1.as_ref())).await {
+            Ok(request) => request,
+            Err(obstacle) => return Ok(Outcome { obstacle: Some(obstacle), ..Outcome::default() }),
+        };
+        let mut outcome = Outcome { request, ..Outcome::default() };
+        let Some(write) = outcome.request.write.clone() else { return Ok(outcome) };
+        let send = async |write: &Write| self.cluster.dry_run(address, &subject.procedure.manager, write).await;
+
+        let mut answer = send(&write).await;
+        outcome.conflicts = answer.as_ref().err().and_then(Error::refusal).map(Conflict::all_in).unwrap_or_default();
+        if !outcome.conflicts.is_empty() {
+            // Only to see what the upgrade does once the conflict is settled.
+            answer = send(&Write { verb: Verb::Apply { force: true }, ..write }).await;
+        }
+        if let Some(live) = live.clone().filter(|_| subject.procedure.migrates && subject.marks().is_some()) {
+            outcome.conflicts.retain(|conflict| conflict.manager != Manager::HELM);
+            // An invalid merge may be valid once the fields that Helm gives up are gone.
+            if answer.as_ref().err().is_none_or(|error| error.has_code(422)) {
+                let (subject, merged) = (subject.clone(), answer.as_ref().ok().map(|answer| answer.object.clone()));
+                if let Some(write) = compute(move || migration::write(&subject, &live, merged.as_ref())).await {
+                    answer = send(&write).await;
+                }
+            }
+        }
+
+        outcome.excuse = arrivals.excuse(subject, &answer);
+        outcome.prediction = Prediction::Local;
+        match answer {
+            Err(fault @ Error::Fault(_)) => return Err(fault),
+            _ if outcome.excuse.is_some() => {}
+            Err(Error::Refused(refusal)) => outcome.refusal = Some(refusal),
+            Ok(Answer { object, warnings }) => {
+                outcome.prediction = Prediction::Server(object);
+                outcome.request.warnings.extend(warnings);
+                outcome.request.doubt = outcome.request.doubt.take().or_else(|| arrivals.doubt(subject));
+            }
+        }
+        Ok(outcome)
+    }
+
+    async fn check_removal(
+        &self,
+        subject: &Subject,
+        address: &Address,
+        live: &Json,
+        resource: &mut Resource,
+    ) -> Result<(), Error> {
+        let (deletion, destroys) = tokio::join!(self.cluster.dry_run_delete(address), self.data_in(subject, live));
+        match deletion {
+            Err(Error::Refused(refusal))
+                if !refusal.is_about_rights() && refusal.code != 404 && !refusal.message.contains("dry run") =>
+            {
+                let helm = if let Some(helm) = subject.procedure.helm { helm } else { self.helm_on_path().await };
+                if helm == Major::Three {
+                    resource.action = Action::Keep;
+                    resource.note =
+                        Some(format!("it cannot be deleted, which Helm 3 passes over: {}", refusal.message));
+                } else {
+                    resource.reject(Obstacle::new(format!("it cannot be deleted: {}", refusal.message)));
+                }
+            }
+            Err(fault @ Error::Fault(_)) => return Err(fault),
+            _ => resource.destroys = destroys,
+        }
+        Ok(())
+    }
+
+    /// What is lost with an object.
+    async fn data_in(&self, subject: &Subject, live: &Json) -> Option<String> {
+        match (subject.id.group.as_str(), subject.id.kind.as_str()) {
+            ("", "PersistentVolumeClaim" | "PersistentVolume") => Some("the data on the volume".into()),
+            ("", "Namespace") => Some("everything in the namespace".into()),
+            _ if subject.document().is_crd() => {
+                let spec = live.parse().ok()?["spec"].take();
+                let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
+                let version = spec["versions"]
+                    .as_array()?
+                    .iter()
+                    .find(|version| version["served"] == true)
+                    .unwrap_or(&spec["versions"][0]);
+                let api_version = format!("{}/{}", text(&spec["group"]), text(&version["name"]));
+                let api = Api {
+                    api_version,
+                    kind: text(&spec["names"]["kind"]),
+                    plural: text(&spec["names"]["plural"]),
+                    namespaced: false,
+                };
+                match self.cluster.count(&api).await {
+                    Ok(0) => None,
+                    Ok(count) => Some(format!("{count} {} resource{}", api.kind, if count == 1 { "" } else { "s" })),
+                    Err(_) => Some(format!("every {} resource", api.kind)),
+                }
+            }
+            _ => None,
+        }
+    }
+}
+
+/// A dry run's answer has the `resourceVersion` of the object that it started from.
+fn is_out_of_date(outcome: &Outcome, live: Option<&Json>) -> bool {
+    match (&outcome.prediction, &outcome.refusal) {
+        (Prediction::Server(answer), _) => {
+            Metadata::of(answer).resource_version != live.map(Metadata::of).unwrap_or_default().resource_version
+        }
+        (_, Some(refusal)) => refusal.code == 409 || refusal.code == 404 && live.is_some(),
+        _ => false,
+    }
+}

@@ -1,0 +1,120 @@
+//! Finds the differences between stored and live that Helm did not make.
+//!
+//! `managedFields` gives suspects. The server then tells a hand edit from a default or a respelling: what comes
+//! back the same when it is undone in a dry run is not drift.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::release::Standing;
+use super::subject::Subject;
+use super::versions::{Versions, comparable};
+use crate::diff::{Depth, Difference, FieldSet, Manager, Path, Step, differences, is_blank};
+use crate::findings::Method;
+
+pub struct Suspect<'a> {
+    /// From stored to live.
+    pub difference: Difference<'a>,
+    pub manager: Option<&'a Manager>,
+    /// A controller that is known to write this field.
+    pub is_routine: bool,
+}
+
+impl Suspect<'_> {
+    /// The judgement where the server cannot be asked.
+    pub fn is_likely(&self, versions: &Versions) -> bool {
+        let has_evidence = self.manager.is_some() || !self.difference.from.is_none_or(is_blank);
+        has_evidence && !self.difference.is_respelling(&versions.shape)
+    }
+}
+
+pub fn suspects<'a>(subject: &Subject, versions: &'a Versions) -> Vec<Suspect<'a>> {
+    let Some(stored) = &versions.stored else { return Vec::new() };
+    let (ownership, procedure) = (&versions.ownership, &subject.procedure);
+    let is_routine = |path: &Path, manager: &Manager| {
+        procedure.rules.is_routine(&subject.id.kind, &subject.id.name, path, &manager.name)
+    };
+    let attempted = subject.attempted.as_ref().map(|document| comparable(subject, document));
+    let [in_stored, in_attempted, in_rendered] =
+        [Some(stored), attempted.as_ref(), versions.rendered.as_ref()].map(|version| versions.finder(version));
+    let in_live = versions.finder(Some(&versions.live));
+    let changes_version =
+        subject.stored.as_ref().is_some_and(|stored| stored.api_version != subject.document().api_version);
+    // Without an owner, the only evidence is that Helm is known to have set the field.
+    let helm_had_set = |path: &Path| {
+        let was_applied = match procedure.standing {
+            Standing::Overtaken => in_attempted.get(path) == in_stored.get(path),
+            standing => standing == Standing::Deployed,
+        };
+        was_applied && !versions.shape.lacks_path(path) && (!changes_version || in_rendered.get(path).is_some())
+    };
+
+    let mut found = Vec::new();
+    for mut difference in differences(stored, &versions.live, &versions.shape, Depth::Owned) {
+        difference.from.take_if(|value| value.is_null());
+        let path = &difference.path;
+        let manager = match (difference.from, difference.to) {
+            (None, None) => continue,
+            (None, Some(_)) => {
+                let mut seen = HashSet::new();
+                for manager in ownership.others() {
+                    let added = manager
+                        .fields
+                        .at(path)
+                        .map(|owned| outermost_members(owned, path, versions))
+                        .unwrap_or_default();
+                    for path in
+                        added.into_iter().filter(|path| !ownership.helm_lists(path) && !is_routine(path, manager))
+                    {
+                        let to = in_live.get(&path);
+                        if to.is_some() && seen.insert(path.clone()) {
+                            let difference = Difference { path, from: None, to, reordered: false };
+                            found.push(Suspect { difference, manager: Some(manager), is_routine: false });
+                        }
+                    }
+                }
+                continue;
+            }
+            (Some(_), None) if ownership.helm_lists(path) || !helm_had_set(path) => continue,
+            (Some(_), None) if procedure.method != Method::ServerSide && shares_merge_key(path, versions) => continue,
+            (Some(_), None) => None,
+            _ if difference.reordered && !helm_had_set(path) => continue,
+            _ if difference.reordered => None,
+            _ => match ownership.other_owner(path) {
+                None if ownership.helm_owns(path) || !helm_had_set(path) => continue,
+                manager => manager,
+            },
+        };
+        found.push(Suspect {
+            is_routine: manager.is_some_and(|manager| is_routine(path, manager)),
+            difference,
+            manager,
+        });
+    }
+    found
+}
+
+/// An added container is one edit, but each added annotation is one of its own.
+fn outermost_members(owned: &FieldSet, path: &Path, versions: &Versions) -> Vec<Path> {
+    let opens = versions.shape.at(path).map || path.0.last().and_then(Step::field) == Some("metadata");
+    if owned.is_member() && !(opens && owned.has_children()) {
+        return vec![path.clone()];
+    }
+    let mut members: Vec<_> = owned
+        .children()
+        .flat_map(|(step, below)| outermost_members(below, &path.join(step.clone()), versions))
+        .collect();
+    members.sort_by_cached_key(Path::to_string);
+    members
+}
+
+/// Whether a missing item may be one that Helm's own patch lost, such as the UDP twin of a TCP port.
+fn shares_merge_key(path: &Path, versions: &Versions) -> bool {
+    let Some((Step::Key(key), list)) = path.0.split_last() else { return false };
+    let list = Path(list.to_vec());
+    let Some(merge_key) = versions.shape.at(&list).merge_key.as_ref().filter(|_| key.len() > 1) else { return false };
+    let value = key.iter().find(|(name, _)| name == merge_key).map(|(_, value)| value);
+    let items = versions.finder(versions.stored.as_ref()).get(&list).and_then(Value::as_array);
+    items.into_iter().flatten().filter(|item| item.get(merge_key) == value).count() > 1
+}

@@ -1,0 +1,135 @@
+//! Works out which request Helm would send for each object, and sends those as dry runs, in parallel.
+
+mod arrivals;
+mod assess;
+mod attribution;
+mod chart;
+mod check;
+mod drift;
+mod hooks;
+mod local;
+mod migration;
+pub mod offline;
+mod outcome;
+mod rejection;
+mod release;
+mod request;
+mod seams;
+mod storage;
+mod stored;
+mod subject;
+mod versions;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
+use indicatif::ProgressBar;
+use tokio::sync::OnceCell;
+
+pub use attribution::Hints;
+pub use release::{Options, Upgrade};
+pub use storage::{Driver, Past, release_names};
+
+use crate::cluster::{Address, Api, Cluster, Error, LiveObjects};
+use crate::findings::{Findings, Resource};
+use crate::helm::{Helm, Major};
+use crate::manifest::{Document, Role};
+use crate::rules::Rules;
+use arrivals::Arrivals;
+use storage::Storage;
+use subject::Subject;
+
+pub struct Planner<'a> {
+    cluster: &'a Cluster,
+    storage: Storage<'a>,
+    live: LiveObjects,
+    rules: Arc<Rules>,
+    options: Options,
+    helm_on_path: OnceCell<Major>,
+    progress: ProgressBar,
+}
+
+/// Where each kind is served, by `apiVersion` and `kind`.
+struct Apis<'a>(HashMap<(&'a str, &'a str), Discovered>);
+type Discovered = Result<Option<Arc<Api>>, Error>;
+
+impl Apis<'_> {
+    /// `namespace` is for a document that names none. `None` where the kind is not served.
+    fn address(&self, document: &Document, namespace: &str) -> Result<Option<Address>, Error> {
+        let api = self.0[&(document.api_version.as_str(), document.kind.as_str())].clone()?;
+        Ok(api.map(|api| api.address(document.namespace.as_deref().unwrap_or(namespace), &document.name)))
+    }
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(
+        cluster: &'a Cluster,
+        driver: Option<Driver>,
+        rules: Arc<Rules>,
+        options: Options,
+        progress: ProgressBar,
+    ) -> Self {
+        let storage = Storage::new(cluster, driver);
+        Planner {
+            cluster,
+            storage,
+            live: LiveObjects::default(),
+            rules,
+            options,
+            helm_on_path: OnceCell::new(),
+            progress,
+        }
+    }
+
+    pub async fn plan(&self, upgrades: &[Upgrade]) -> Findings {
+        let apis = self.apis(upgrades.iter().flat_map(Upgrade::all_documents)).await;
+        let addresses = upgrades.iter().flat_map(|upgrade| {
+            let objects = upgrade.all_documents().filter(|document| document.events().is_empty());
+            objects.filter_map(|document| apis.address(document, &upgrade.namespace).ok()?)
+        });
+        self.live.load(self.cluster, addresses, upgrades.iter().any(|upgrade| upgrade.by_helm)).await;
+
+        let mut findings = Findings::default();
+        let mut subjects = Vec::new();
+        for (index, upgrade) in upgrades.iter().enumerate() {
+            let (release, procedure) = self.procedure(upgrade, index, &apis).await;
+            findings.releases.push(release);
+            subjects.extend(subject::pair(upgrade, &Arc::new(procedure), &apis));
+        }
+        let arrivals = Arrivals::of(&subjects);
+        subjects.sort_by(|a, b| (a.procedure.index, &a.id).cmp(&(b.procedure.index, &b.id)));
+
+        self.progress.set_length(subjects.len() as u64);
+        let check = async |(order, subject): (usize, Subject)| {
+            let role = subject.document().role.clone();
+            let resource = Box::pin(self.check(Arc::new(subject), &arrivals)).await;
+            self.progress.inc(1);
+            (order, role, resource)
+        };
+        // More objects than requests are under way, so that the server never waits for our own computing.
+        let checks = stream::iter(subjects.into_iter().enumerate()).map(check);
+        let mut checked: Vec<(usize, Role, Option<Resource>)> =
+            checks.buffer_unordered(self.cluster.concurrency() * 2).collect().await;
+        checked.sort_unstable_by_key(|(order, ..)| *order);
+        for (_, role, resource) in checked {
+            if matches!(role, Role::Hook(_)) { &mut findings.hooks } else { &mut findings.resources }.extend(resource);
+        }
+        findings
+    }
+
+    async fn apis<'d>(&self, documents: impl Iterator<Item = &'d Document>) -> Apis<'d> {
+        let kinds: BTreeSet<_> =
+            documents.map(|document| (document.api_version.as_str(), document.kind.as_str())).collect();
+        let discover = async |(api_version, kind): (&'d str, &'d str)| {
+            ((api_version, kind), self.cluster.api(api_version, kind).await)
+        };
+        Apis(join_all(kinds.into_iter().map(discover)).await.into_iter().collect())
+    }
+
+    /// Asked only where the answer depends on it, as starting Helm takes longer than a small plan.
+    async fn helm_on_path(&self) -> Major {
+        *self.helm_on_path.get_or_init(async || Helm::offline(None).major().await).await
+    }
+}

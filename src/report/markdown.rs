@@ -1,0 +1,142 @@
+//! `-o markdown`: a comment for a pull request. All text from outside stands in code spans and fences.
+
+use super::line::{Line, counted, join, printable};
+use super::outline::{self, Entry, Section};
+use super::{Detail, View, text, values, verdict};
+use crate::findings::Question;
+use crate::rules::Report;
+
+/// GitHub's limit is in characters, and is kept here in bytes.
+const MAX_BYTES: usize = 65_536;
+const RESERVED_FOR_THE_LAST_LINE: usize = 300;
+const MAX_ROWS: usize = 50;
+const MAX_SPAN: usize = 300;
+/// By this a job finds the comment that it should update.
+const MARKER: &str = "<!-- helmdrift -->";
+
+pub fn write(report: &Report, view: View) -> String {
+    let sections = outline::sections(report, view.detail);
+    let mut entries: Vec<(&Section, &Entry)> = Vec::new();
+    for section in &sections {
+        entries
+            .extend(section.entries.iter().chain(&section.drift).chain(&section.hooks).map(|entry| (section, entry)));
+    }
+    entries.sort_by_key(|(_, entry)| entry.weight);
+
+    let mut page = Page(format!("{MARKER}\n### {}\n\n{}\n", verdict::headline(report), verdict::counts(report)));
+    let releases_left_out = if report.question == Question::Audit {
+        let row = |section| format!("| {} |\n", text::audit_row(section).map(|text| cell(&text)).join(" | "));
+        page.add_table(&text::AUDIT_COLUMNS, sections.iter().map(row))
+    } else {
+        let context = report.context.as_ref().map(|context| format!(" (context {context})")).unwrap_or_default();
+        page.add_all(
+            "\n",
+            sections.iter().map(|section| format!("- {}\n", span(&(section.heading.clone() + &context)))),
+            MAX_BYTES / 8,
+        )
+    };
+    let row = |(section, entry): &(&Section, &Entry)| {
+        let release = section.release.name.as_deref().map(cell).unwrap_or_default();
+        format!("| {} | {} | {release} | {} |\n", verb(entry), cell(&entry.title), entry.tags.join(", "))
+    };
+    let rows_left_out = page.add_table(&["Action", "Object", "Release", "Effect"], entries.iter().map(row));
+    let notes = sections.iter().flat_map(|section| &section.notes).chain(&report.notes);
+    let notes_left_out = page.add_all("\n", notes.map(|note| format!("- Note: {}\n", span(note))), MAX_BYTES / 2);
+    let detailed = entries
+        .iter()
+        .filter(|(_, entry)| !entry.lines.is_empty() && (view.detail != Detail::Summary || entry.remarks > 0));
+    let details_left_out =
+        page.add_all("", detailed.map(|(section, entry)| details(section, entry, view.detail)), MAX_BYTES);
+
+    let cuts = [
+        (releases_left_out, "release"),
+        (rows_left_out, "table row"),
+        (notes_left_out, "note"),
+        (details_left_out, "detail block"),
+    ];
+    let cuts: Vec<_> =
+        cuts.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| counted(count, what)).collect();
+    if !cuts.is_empty() {
+        page.0 += &format!(
+            "\n_Cut to fit a comment, the least important first: {}. `-o text` has all of it._\n",
+            cuts.join(", ")
+        );
+    }
+    page.0
+}
+
+struct Page(String);
+
+impl Page {
+    /// Adds parts until the page would pass `limit`, and returns how many it left out.
+    fn add_all(&mut self, mut lead: &str, mut parts: impl Iterator<Item = String>, limit: usize) -> usize {
+        for part in parts.by_ref() {
+            if self.0.len() + lead.len() + part.len() + RESERVED_FOR_THE_LAST_LINE > limit {
+                return 1 + parts.count();
+            }
+            self.0.extend([std::mem::take(&mut lead), &part]);
+        }
+        0
+    }
+
+    fn add_table(&mut self, columns: &[&str], mut rows: impl Iterator<Item = String>) -> usize {
+        let head = format!("\n| {} |\n|{}\n", columns.join(" | "), "---|".repeat(columns.len()));
+        self.add_all(&head, rows.by_ref().take(MAX_ROWS), MAX_BYTES / 3) + rows.count()
+    }
+}
+
+fn verb(entry: &Entry) -> &'static str {
+    match entry.sign {
+        '!' => "**fails**",
+        '?' => "**unknown**",
+        '+' => "add",
+        '-' => "remove",
+        '~' => "change",
+        '*' => "drift",
+        _ => "stays",
+    }
+}
+
+fn details(section: &Section, entry: &Entry, detail: Detail) -> String {
+    // A diff block colours a line by its first character.
+    let outdented = |mut line: Line| {
+        line.indent = if line.indent == values::INDENT { 0 } else { 2 };
+        line
+    };
+    let mut body = join(&text::entry_lines(entry, detail).skip(1).map(outdented).collect::<Vec<_>>(), false);
+    if body.len() > MAX_BYTES / 4 {
+        body.truncate(body.floor_char_boundary(MAX_BYTES / 4));
+        body += "\n  ... cut here to fit a comment\n";
+    }
+    let fence = backticks_around(&body, 3);
+    let release =
+        section.release.name.as_ref().map(|name| format!(" in <code>{}</code>", html(name))).unwrap_or_default();
+    let open = if matches!(entry.sign, '!' | '?') { " open" } else { "" };
+    let label = if entry.sign == '*' { "Drift: " } else { "" };
+    format!(
+        "\n<details{open}><summary>{label}<code>{}</code>{release}</summary>\n\n{fence}diff\n{body}{fence}\n\n</details>\n",
+        html(&entry.title)
+    )
+}
+
+fn backticks_around(text: &str, fewest: usize) -> String {
+    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).max().unwrap_or(0).max(fewest))
+}
+
+fn span(text: &str) -> String {
+    let text = printable(text);
+    let text = &text[..text.floor_char_boundary(MAX_SPAN)];
+    let ticks = backticks_around(text, 1);
+    let pad = if ticks.len() > 1 || text.is_empty() { " " } else { "" };
+    format!("{ticks}{pad}{text}{pad}{ticks}")
+}
+
+/// A bar ends a cell even within a code span, and renderers disagree on its escape.
+fn cell(text: &str) -> String {
+    span(&text.replace('|', "\u{a6}"))
+}
+
+fn html(text: &str) -> String {
+    let is_special = |c: char| c.is_ascii_punctuation() && !"-./(),".contains(c);
+    super::line::escape_if(&printable(text), is_special, |c| format!("&#{};", u32::from(c))).into_owned()
+}

@@ -1,0 +1,77 @@
+//! One report, and one small writer for each format.
+
+pub mod helm_diff;
+mod junit;
+mod line;
+mod markdown;
+mod outline;
+mod text;
+mod unified;
+mod values;
+mod verdict;
+
+use clap::ValueEnum;
+
+pub use line::printable;
+pub use verdict::{FailOn, exit_status};
+
+use crate::manifest::yaml;
+use crate::rules::Report;
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Format {
+    // `table` and `yaml` are what a `helm upgrade` line may bring along.
+    #[value(alias = "table")]
+    Text,
+    Diff,
+    Json,
+    Markdown,
+    Junit,
+    #[value(hide = true)]
+    Yaml,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub enum Detail {
+    /// A line for each object.
+    Summary,
+    #[default]
+    Normal,
+    /// Nothing is folded or cut.
+    Full,
+}
+
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub detail: Detail,
+    pub color: bool,
+    pub fail_on: &'a [FailOn],
+}
+
+impl Format {
+    pub fn prints_bodies(self, detail: Detail) -> bool {
+        matches!(self, Format::Diff | Format::Json | Format::Yaml) || detail == Detail::Full
+    }
+
+    pub fn write(self, report: &Report, view: View) -> String {
+        match self {
+            Format::Text => text::write(report, view),
+            Format::Diff => unified::write(report, view),
+            Format::Json => json(report),
+            Format::Markdown => markdown::write(report, view),
+            Format::Junit => junit::write(report, view),
+            Format::Yaml => yaml::write(report),
+        }
+    }
+}
+
+/// What a format that shows only differences cannot say, for stderr.
+pub fn remarks(report: &Report) -> String {
+    text::remarks(report)
+}
+
+fn json(value: &impl serde::Serialize) -> String {
+    let text = serde_json::to_string_pretty(value).expect("a report is JSON") + "\n";
+    // JSON allows these bare, and a terminal would act on them.
+    line::escape_if(&text, |c| c > '~' && line::is_unsafe(c), |c| format!("\\u{:04x}", u32::from(c))).into_owned()
+}

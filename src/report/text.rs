@@ -1,0 +1,131 @@
+//! `-o text`: the report for a terminal.
+
+use super::line::{Line, Tone, join};
+use super::outline::{self, Entry, Section, Weight};
+use super::{Detail, View, verdict};
+use crate::findings::{Action, Question};
+use crate::rules::Report;
+
+pub fn write(report: &Report, view: View) -> String {
+    let sections = outline::sections(report, view.detail);
+    let is_audit = report.question == Question::Audit;
+    let mut blocks = Vec::new();
+    if is_audit && !sections.is_empty() {
+        blocks.push(table(&sections));
+    }
+    let is_quiet =
+        |section: &Section| section.entries.is_empty() && section.drift.is_empty() && section.notes.is_empty();
+    for (index, section) in sections.iter().filter(|section| !(is_audit && is_quiet(section))).enumerate() {
+        let context = report.context.as_ref().filter(|_| index == 0).map(|context| format!(" (context {context})"));
+        blocks.push(vec![Line::new(Tone::Heading, 0, section.heading.clone() + &context.unwrap_or_default())]);
+        let drift_heading = (!is_audit).then_some("Drift that this upgrade leaves in place");
+        for (heading, entries) in
+            [(None, &section.entries), (drift_heading, &section.drift), (Some("Hooks"), &section.hooks)]
+        {
+            let heading = heading.filter(|_| !entries.is_empty()).map(|heading| Line::new(Tone::Heading, 0, heading));
+            blocks.push(
+                heading.into_iter().chain(entries.iter().flat_map(|entry| entry_lines(entry, view.detail))).collect(),
+            );
+        }
+        blocks.push(section.notes.iter().map(|note| note_line(note)).collect());
+    }
+    blocks.push(report.notes.iter().map(|note| note_line(note)).collect());
+    blocks.push(vec![last_line(report)]);
+    blocks.iter().filter(|block| !block.is_empty()).map(|block| join(block, view.color)).collect::<Vec<_>>().join("\n")
+}
+
+/// Failures, warnings, doubts and drift that stays: all that is not a difference between two bodies.
+pub fn remarks(report: &Report) -> String {
+    let mut lines = Vec::new();
+    for section in outline::sections(report, Detail::Normal) {
+        for entry in section.entries.iter().chain(&section.hooks) {
+            let remarks = &entry.lines[..entry.remarks];
+            if !remarks.is_empty() || entry.weight == Weight::Remark {
+                lines.extend([title_line(entry)].into_iter().chain(remarks.iter().cloned()));
+            }
+        }
+        if !section.drift.is_empty() {
+            lines.push(Line::new(Tone::Heading, 0, "Drift that this upgrade leaves in place"));
+            lines.extend(section.drift.iter().flat_map(|entry| entry_lines(entry, Detail::Normal)));
+        }
+        lines.extend(section.notes.iter().map(|note| note_line(note)));
+    }
+    lines.extend(report.notes.iter().map(|note| note_line(note)));
+    lines.extend((report.summary.reject + report.summary.unknown > 0).then(|| last_line(report)));
+    join(&lines, false)
+}
+
+pub fn entry_lines(entry: &Entry, detail: Detail) -> impl Iterator<Item = Line> {
+    // Even a summary says why something fails, and which field a folded change is about.
+    let shown = match detail {
+        Detail::Summary if entry.weight == Weight::Repeated => 1,
+        Detail::Summary => entry.remarks,
+        _ => entry.lines.len(),
+    };
+    [title_line(entry)].into_iter().chain(entry.lines.iter().take(shown).cloned())
+}
+
+fn title_line(entry: &Entry) -> Line {
+    let tone = match entry.sign {
+        '!' | '?' => Tone::Alarm,
+        '+' => Tone::Added,
+        '-' => Tone::Removed,
+        '~' | '*' => Tone::Changed,
+        _ => Tone::Plain,
+    };
+    Line::new(tone, 0, format!("{} {}", entry.sign, entry.title)).aside(entry.tags.join(", "))
+}
+
+fn note_line(note: &str) -> Line {
+    Line::new(Tone::Changed, 0, format!("Note: {note}"))
+}
+
+fn last_line(report: &Report) -> Line {
+    let is_alarming = report.summary.unknown > 0 || report.question == Question::Upgrade && report.summary.reject > 0;
+    let text = format!("{} {}", verdict::headline(report), verdict::counts(report));
+    Line::new(if is_alarming { Tone::Alarm } else { Tone::Heading }, 0, text.trim_end())
+}
+
+pub const AUDIT_COLUMNS: [&str; 7] = ["NAMESPACE", "RELEASE", "REVISION", "STATUS", "OBJECTS", "DRIFTED", "MISSING"];
+
+pub fn audit_row(Section { release, resources, .. }: &Section) -> [String; 7] {
+    let is_known = release.error.is_none() && resources.iter().all(|resource| resource.action != Action::Unknown);
+    let count = |count: usize| if is_known || count > 0 { count.to_string() } else { "?".into() };
+    let missing = resources.iter().filter(|resource| resource.is_missing()).count();
+    [
+        release.namespace.clone(),
+        release.name.clone().unwrap_or_default(),
+        release.revision.map_or("?".into(), |revision| revision.to_string()),
+        release.status.clone().unwrap_or_default(),
+        count(resources.len()),
+        count(resources.iter().filter(|resource| !resource.drift.is_empty()).count() - missing),
+        count(missing),
+    ]
+}
+
+fn table(sections: &[Section]) -> Vec<Line> {
+    let tone = |section: &Section| match section.release.status.as_deref() {
+        Some("deployed") if section.drift.is_empty() => Tone::Plain,
+        Some("deployed") => Tone::Changed,
+        _ => Tone::Alarm,
+    };
+    let rows: Vec<_> = [(Tone::Heading, AUDIT_COLUMNS.map(String::from))]
+        .into_iter()
+        .chain(sections.iter().map(|it| (tone(it), audit_row(it))))
+        .collect();
+    let widths: [usize; 7] =
+        std::array::from_fn(|column| rows.iter().map(|(_, row)| row[column].len() + 3).max().unwrap_or(0));
+    let line = |(tone, row): &(Tone, [String; 7])| {
+        Line::new(
+            *tone,
+            0,
+            row.iter()
+                .zip(widths)
+                .map(|(cell, width)| format!("{cell:width$}"))
+                .collect::<Vec<_>>()
+                .concat()
+                .trim_end(),
+        )
+    };
+    rows.iter().map(line).collect()
+}

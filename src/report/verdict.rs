@@ -1,0 +1,86 @@
+//! The outcome of a run: as an exit status, and in a sentence.
+
+use clap::ValueEnum;
+
+use super::line::counted;
+use crate::findings::{Action, Question, Resource};
+use crate::rules::{Report, Summary};
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum FailOn {
+    Change,
+    Drift,
+    Destroy,
+    Reject,
+}
+
+impl FailOn {
+    pub(super) fn is_met_by(self, resource: &Resource) -> bool {
+        match self {
+            FailOn::Change => matches!(resource.action, Action::Add | Action::Change | Action::Remove | Action::Reject),
+            FailOn::Drift => !resource.drift.is_empty(),
+            FailOn::Destroy => resource.destroys.is_some(),
+            FailOn::Reject => resource.action == Action::Reject,
+        }
+    }
+}
+
+pub fn exit_status(report: &Report, fail_on: &[FailOn]) -> u8 {
+    let is_met =
+        |finding: &FailOn| report.resources.iter().chain(&report.hooks).any(|resource| finding.is_met_by(resource));
+    match report.summary {
+        Summary { unknown: 1.., .. } => 2,
+        Summary { reject: 1.., .. } if fail_on.contains(&FailOn::Reject) => 3,
+        _ => fail_on.iter().any(is_met).into(),
+    }
+}
+
+/// What matters most, without the counts.
+pub(super) fn headline(report: &Report) -> &'static str {
+    let summary = &report.summary;
+    match report.question {
+        _ if summary.unknown > 0 => "Could not check everything.",
+        Question::Audit if summary.drifted > 0 => "Drift found.",
+        Question::Audit => "Found no drift.",
+        Question::Upgrade if summary.reject > 0 => "The upgrade would fail.",
+        Question::Upgrade if summary.destroy > 0 => "The upgrade destroys data.",
+        Question::Upgrade if summary.drift_reverted > 0 => "The upgrade undoes changes made in the cluster.",
+        Question::Upgrade if summary.restart > 0 => "The upgrade restarts pods.",
+        Question::Upgrade if summary.has_changes() => "The upgrade changes the cluster.",
+        Question::Upgrade => "The upgrade makes no changes.",
+    }
+}
+
+pub(super) fn counts(report: &Report) -> String {
+    let summary = &report.summary;
+    let sentence = |parts: &[(usize, &str)]| {
+        let parts: Vec<_> =
+            parts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+        (!parts.is_empty()).then(|| parts.join(", ") + ".")
+    };
+    let objects = match report.question {
+        Question::Audit => Some(format!(
+            "{} in {}.",
+            counted(report.resources.len(), "object"),
+            counted(report.releases.len(), "release")
+        )),
+        Question::Upgrade => sentence(&[
+            (summary.add, "to add"),
+            (summary.change, "to change"),
+            (summary.remove, "to remove"),
+            (summary.keep, "leaving the release"),
+            (summary.reject, "rejected"),
+            (summary.unchanged, "unchanged"),
+            (summary.hooks, if summary.hooks == 1 { "hook differs" } else { "hooks differ" }),
+        ]),
+    };
+    let kept =
+        if report.question == Question::Audit { "of which an upgrade would leave in place" } else { "left in place" };
+    let drift = sentence(&[(summary.drifted, "drifted"), (summary.drift_kept, kept)]);
+    let limits = sentence(&[
+        (summary.unknown, "not checked"),
+        (summary.unverified, "not verified"),
+        (summary.ignored, "ignored"),
+    ]);
+    [objects, drift, limits].into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
