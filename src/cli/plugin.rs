@@ -22,6 +22,18 @@ pub const MODE: &str = "helm-diff";
 /// The helm-diff whose command line this is. Callers compare it with their minimum.
 pub const VERSION: &str = concat!("3.15.11+helmdrift.", env!("CARGO_PKG_VERSION"));
 
+/// The argument on which the program prints its `plugin.yaml`.
+pub const MANIFEST_MODE: &str = "helm-plugin-manifest";
+
+/// The legacy format, with the mode as a word of `command`, is the one that every Helm 3 and 4 loads.
+pub fn manifest() -> String {
+    let description = "This is helmdrift, in place of helm-diff: previews an upgrade against the live cluster";
+    format!(
+        "name: diff\nversion: {VERSION}\nusage: \"{description}\"\ndescription: \"{description}\"\n\
+         platformCommand:\n  - command: ${{HELM_PLUGIN_DIR}}/kubectl-helmdrift {MODE}\n"
+    )
+}
+
 const USAGE: &str = "helm diff upgrade RELEASE CHART [FLAGS]
        helm diff rollback RELEASE REVISION
        helm diff revision RELEASE REVISION [REVISION]

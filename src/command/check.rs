@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 use clap::ColorChoice;
 use futures_util::FutureExt;
 
-use super::session::{Session, without_values};
+use super::session::Session;
 use super::terminal;
 use crate::cli::{Input, Output, Reporting, Settings};
 use crate::manifest::read_inputs;
-use crate::plan::{Driver, Hints};
+use crate::plan::{Driver, Hints, Planner};
 use crate::report::{self, Format, View};
 use crate::rules::Report;
 
@@ -32,14 +32,8 @@ pub async fn run(Settings { input, connection, options, rules, reporting }: Sett
         }
         Input::Chart(render) => {
             let session = Session::open(connection).await?;
-            let (helm, namespace) = (session.helm().await?, session.target.namespace());
-            let planned = session.plan(Some(Driver::Secret), &rules, options, async |planner| {
-                planner
-                    .plan_chart(&helm, &render, namespace)
-                    .await
-                    .map_err(|error| without_values(error, &render, reporting.secrets))
-            });
-            planned.await?
+            let plan = async |planner: &Planner| session.plan_chart(planner, &render, reporting.secrets).await;
+            session.plan(Some(Driver::Secret), &rules, options, plan).await?
         }
         Input::Installed { releases, all_namespaces, selector } => {
             let session = Session::open(connection).await?;

@@ -29,6 +29,7 @@ pub fn run(mut arguments: Vec<OsString>) -> u8 {
     }));
     let result = match mode.as_str() {
         complete::MODE => block_on(complete::run(arguments.split_off(2))),
+        cli::plugin::MANIFEST_MODE => terminal::print(&cli::plugin::manifest()).map(|()| 0),
         cli::plugin::MODE => {
             cli::plugin::parse(arguments.split_off(1)).and_then(|settings| block_on(plugin::run(settings)))
         }

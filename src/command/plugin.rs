@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::session::{Session, without_values};
+use super::session::Session;
 use super::terminal;
 use crate::cli::plugin::{Comparison, Settings, VERSION};
 use crate::findings::{Action, Findings, Release, Resource};
@@ -14,7 +14,7 @@ use crate::manifest::Role;
 use crate::plan::offline::{self, Pairing};
 use crate::plan::{Driver, Planner};
 use crate::report::{self, helm_diff};
-use crate::rules::{Rules, Secrets};
+use crate::rules::{Rules, Secrets, scrub_helm_error};
 
 pub async fn run(settings: Settings) -> Result<u8> {
     let Settings { connection, options, secrets, style, .. } = settings;
@@ -29,7 +29,7 @@ pub async fn run(settings: Settings) -> Result<u8> {
                 let mut documents = render
                     .template(&helm, &capabilities, None)
                     .await
-                    .map_err(|error| without_values(error, render, secrets))?;
+                    .map_err(|error| scrub_helm_error(error, render, None, secrets))?;
                 documents.retain(|document| document.role != Role::Crd || settings.includes_crds);
                 anyhow::Ok(documents)
             };
@@ -86,8 +86,7 @@ async fn compare(
     };
     let ([(old_id, old), (new_id, new)], pairing) = match comparison {
         Comparison::Upgrade { render, may_be_new } => {
-            let findings = planner.plan_chart(&session.helm().await?, &render, namespace).await;
-            let findings = findings.map_err(|error| without_values(error, &render, secrets))?;
+            let findings = session.plan_chart(planner, &render, secrets).await?;
             let exists = findings.releases.iter().any(|release| release.status.is_some());
             ensure!(
                 exists || may_be_new,

@@ -16,8 +16,9 @@ use crate::manifest::{self, Document};
 use crate::task::compute;
 
 /// What stops Helm's dry run although the chart itself renders.
-const OBSTACLES: [&str; 5] = [
+const OBSTACLES: [&str; 6] = [
     "no matches for kind",
+    "unable to decode",
     "another operation",
     "has no deployed releases",
     "could not get information about the resource",

@@ -13,7 +13,13 @@ pub struct Json(Bytes);
 
 impl Json {
     pub fn new(value: &Value) -> Json {
-        Json(value.to_string().into_bytes().into_boxed_slice().into())
+        const LINE_SEPARATORS: [&str; 2] = ["\u{2028}", "\u{2029}"];
+        let mut text = value.to_string();
+        // The server reads an apply as YAML, where these two break a line. Go's JSON escapes them too.
+        if LINE_SEPARATORS.iter().any(|separator| text.contains(separator)) {
+            text = text.replace(LINE_SEPARATORS[0], "\\u2028").replace(LINE_SEPARATORS[1], "\\u2029");
+        }
+        Json(text.into_bytes().into_boxed_slice().into())
     }
 
     /// For text that has been parsed as JSON before.

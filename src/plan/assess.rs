@@ -134,7 +134,7 @@ fn present(
         leave_out_other_writers(versions, &mut predicted);
         resource.doubt("someone kept writing to it, so only the chart's own fields were compared");
     }
-    let (conflicted, obstacle) = rejection::conflicts(&conflicts, &versions.ownership);
+    let (conflicted, obstacle) = rejection::conflicts(&conflicts, versions, &predicted);
     resource.obstacle = obstacle;
 
     let changes = differences(&versions.live, &predicted, &versions.shape, Depth::Finest);
@@ -182,9 +182,12 @@ fn confirm<'a>(
     let mut open = FieldSet::default();
     for suspect in suspects {
         let Difference { path, from, to, .. } = &suspect.difference;
-        // The upgrade's own dry run is such a probe wherever the chart is as before.
+        // The upgrade's own dry run is such a probe wherever the chart is as before, except that a strategic
+        // patch leaves a key that someone has added to an atomic map.
+        let is_probed = restored.is_some() && from.is_some() && in_rendered.get(path) == *from;
         let is_drift = match &probe {
-            _ if restored.is_some() && from.is_some() && in_rendered.get(path) == *from => in_restored.get(path) != *to,
+            _ if is_probed && in_restored.get(path) != *to => true,
+            _ if is_probed && suspect.manager.is_none() => false,
             Probe::Answered(_) => in_probed.get(path) != *to,
             Probe::Refused => suspect.is_likely(versions),
             Probe::NotSent => {
@@ -238,7 +241,7 @@ fn set_causes_and_fates(
         let cause = match &by_chart {
             Some(by_chart) if by_chart.touches(&extent(change)) => Cause::Chart,
             Some(_) if drifted.touches(&extent(change)) => Cause::Drift,
-            Some(_) if wanted.is_some() && wanted == change.to => Cause::Chart,
+            Some(_) if wanted.is_some() && (change.to.is_none() || wanted == change.to) => Cause::Chart,
             None if wanted.is_some() || change.to.is_none() => Cause::Chart,
             _ => Cause::Server,
         };

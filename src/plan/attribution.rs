@@ -137,7 +137,9 @@ impl Planner<'_> {
         let pasts = join_all(named.into_iter().map(async |id| (id.clone(), self.storage.past(id).await))).await;
         let mut candidates: Vec<_> = pasts.iter().filter_map(|(id, past)| part.candidate(id, past)).collect();
         let mut unreadable = None;
-        for namespace in [Some(part.home)].into_iter().chain((!hints.namespace_is_given).then_some(None)) {
+        let may_be_elsewhere =
+            !hints.namespace_is_given && part.owners.iter().flatten().all(|id| id.namespace != part.home);
+        for namespace in [Some(part.home)].into_iter().chain(may_be_elsewhere.then_some(None)) {
             if !candidates.is_empty() {
                 break;
             }
@@ -259,17 +261,21 @@ impl<'a> Part<'a> {
             is_marked && self.owners.iter().any(|owner| owner.as_ref() == Some(id))
         };
         if candidates.len() > 1 && !candidates.iter().all(is_told_apart) {
-            let names: Vec<_> =
-                candidates.iter().map(|Candidate { id, .. }| format!("{} in {}", id.name, id.namespace)).collect();
+            let names: Vec<_> = candidates
+                .iter()
+                .take(2)
+                .map(|Candidate { id, .. }| format!("{} in {}", id.name, id.namespace))
+                .collect();
             let flag = if namespaces.len() > 1 {
                 "name the namespace with -n"
             } else {
                 "name it with --release, once for each if there are several"
             };
             bail!(
-                "the input from {} fits more than one release ({}): {flag}",
+                "the input from {} fits {} releases, such as {}: {flag}",
                 self.documents[0].place,
-                names.join(", ")
+                candidates.len(),
+                names.join(" and ")
             );
         }
         Ok(candidates)

@@ -15,10 +15,9 @@ use crate::manifest::{Document, Role};
 const HELM_4_FLAGS: [&str; 4] = ["server-side", "force-conflicts", "force-replace", "rollback-on-failure"];
 
 impl Planner<'_> {
-    pub async fn plan_chart(&self, helm: &Helm, render: &Render, namespace: &str) -> Result<Findings> {
-        let id = ReleaseId { namespace: namespace.to_owned(), name: render.release.clone() };
-        let (rendered, past) = tokio::try_join!(render.dry_run(helm), async { Ok(self.read_ahead(&id).await) })?;
-        let mut upgrade = Upgrade::new(namespace, Some(&id.name), past, Vec::new());
+    pub async fn plan_chart(&self, helm: &Helm, render: &Render, id: &ReleaseId) -> Result<Findings> {
+        let (rendered, past) = tokio::try_join!(render.dry_run(helm), async { Ok(self.read_ahead(id).await) })?;
+        let mut upgrade = Upgrade::new(&id.namespace, Some(&id.name), past, Vec::new());
         let major = if let Some(rendered) = &rendered { rendered.helm } else { helm.major().await };
         upgrade.helm = Some(major);
         let versions = rendered
@@ -47,8 +46,12 @@ impl Planner<'_> {
         Ok(findings)
     }
 
+    pub async fn past(&self, id: &ReleaseId) -> Past {
+        self.storage.past(id).await
+    }
+
     async fn read_ahead(&self, id: &ReleaseId) -> Past {
-        let past = self.storage.past(id).await;
+        let past = self.past(id).await;
         if let Some(baseline) = past.baseline() {
             let apis = self.apis(baseline.objects()).await;
             let addresses = baseline.objects().filter_map(|document| apis.address(document, &id.namespace).ok()?);
@@ -117,6 +120,10 @@ impl Planner<'_> {
                 depends_on_crds = ids(&with_crds) != ids(&offline);
                 offline = with_crds;
             }
+        }
+        if depends_on_crds && upgrade.helm == Some(Major::Four) && render.flags.values_of("wait").next().is_none() {
+            let race = "the templates look for the chart's own CRDs, which Helm 4 may render too early to see; --wait settles that";
+            upgrade.warnings.push(race.into());
         }
         if let Some(Rendered { record, .. }) = rendered.filter(|_| !depends_on_crds) {
             offline.retain(|document| document.role == Role::Crd);

@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use serde_json::Value;
+
 use super::outcome::Conflict;
+use super::versions::Versions;
 use crate::cluster::Refusal;
-use crate::diff::{Ownership, Path};
+use crate::diff::{Depth, Path, differences};
 use crate::findings::{Change, Obstacle};
 
 /// `changes` tell which field is to blame where the server names only `spec`.
@@ -56,11 +59,12 @@ fn without_preamble(message: &str) -> String {
 }
 
 /// The conflicts' fields as paths, and the rejection that they make.
-pub fn conflicts(conflicts: &[Conflict], ownership: &Ownership) -> (Vec<Path>, Option<Obstacle>) {
+pub fn conflicts(conflicts: &[Conflict], versions: &Versions, predicted: &Value) -> (Vec<Path>, Option<Obstacle>) {
     if conflicts.is_empty() {
         return (Vec::new(), None);
     }
-    let owned = ownership.0.iter().flat_map(|manager| manager.fields.members());
+    let changed = differences(&versions.live, predicted, &versions.shape, Depth::Owned).into_iter().map(|it| it.path);
+    let owned = versions.ownership.0.iter().flat_map(|manager| manager.fields.members()).chain(changed);
     let paths: HashMap<String, Path> = owned.map(|path| (path.server_spelling(), path)).collect();
     let mut managers = BTreeMap::<_, BTreeSet<_>>::new();
     for Conflict { manager, field } in conflicts {

@@ -127,7 +127,9 @@ impl Planner<'_> {
             was_server_side == Some(true) || history.is_some_and(|history| history.last.apply_method.is_some());
         let helm = match upgrade.helm {
             Some(helm) => Some(helm),
-            None if needs_four || written_by_four => Some(Major::Four),
+            None if needs_four || written_by_four || upgrade.documents.is_empty() && history.is_none() => {
+                Some(Major::Four)
+            }
             None if was_server_side.is_none() || options.force_replace || has_large_integer(upgrade) => {
                 Some(self.helm_on_path().await)
             }
@@ -171,7 +173,7 @@ impl Planner<'_> {
                 Past::Unreadable(_) => Some("unreadable".into()),
                 _ => history.map(|history| history.last.status.clone()),
             },
-            method: Some(method),
+            method: Some(method).filter(|_| !upgrade.documents.is_empty() || history.is_some()),
             rejections,
             error,
             warnings,

@@ -22,9 +22,9 @@ pub enum Weight {
     Undoes,
     Restarts,
     Changes,
-    Repeated,
-    Adds,
     Removes,
+    Adds,
+    Repeated,
     Remark,
 }
 
@@ -62,19 +62,14 @@ pub fn by_release(report: &Report) -> Vec<(&Release, Vec<&Resource>, Vec<&Resour
 pub fn sections<'a>(report: &'a Report, detail: Detail) -> Vec<Section<'a>> {
     let section = |(release, resources, hooks): (&'a Release, Vec<&'a Resource>, Vec<&'a Resource>)| {
         let writer = Writer { namespace: &release.namespace, question: report.question, detail };
-        let is_audit = report.question == Question::Audit;
-        let (folded, mut entries) = if is_audit { Default::default() } else { writer.fold(&resources) };
-        entries.extend(resources.iter().filter_map(|resource| writer.entry(resource, &folded)));
-        entries.extend(writer.release_entry(release));
-        entries.sort_by_key(|entry| entry.weight);
         let mut notes = release.warnings.clone();
         notes.extend(writer.doubts(resources.iter().chain(&hooks).copied()));
         Section {
             release,
             heading: heading(release),
-            entries,
+            entries: writer.release_entry(release).into_iter().chain(writer.entries(&resources)).collect(),
             drift: resources.iter().filter_map(|resource| writer.drift_entry(resource)).collect(),
-            hooks: hooks.iter().filter_map(|hook| writer.entry(hook, &HashSet::new())).collect(),
+            hooks: writer.entries(&hooks),
             resources,
             notes,
         }
@@ -145,12 +140,18 @@ impl Writer<'_> {
         })
     }
 
+    fn entries(&self, resources: &[&Resource]) -> Vec<Entry> {
+        let folds = self.question == Question::Upgrade && self.detail != Detail::Full;
+        let (folded, mut entries) = self.fold(if folds { resources } else { &[] });
+        entries.extend(resources.iter().filter_map(|resource| self.entry(resource, &folded)));
+        entries.sort_by_key(|entry| entry.weight);
+        entries
+    }
+
     /// Takes out the changes that several objects share, one entry for each set of such objects.
     fn fold<'r>(&self, resources: &[&'r Resource]) -> (HashSet<&'r Change>, Vec<Entry>) {
         let mut holders = HashMap::<&Change, Vec<usize>>::new();
-        for (index, resource) in
-            resources.iter().enumerate().filter(|(_, it)| it.action == Action::Change && self.detail != Detail::Full)
-        {
+        for (index, resource) in resources.iter().enumerate().filter(|(_, it)| it.action == Action::Change) {
             resource
                 .changes
                 .iter()
@@ -243,7 +244,7 @@ impl Writer<'_> {
             tag.into_iter().chain(resource.restarts.then_some("restarts its pods")).map(str::to_owned).collect();
         tags.extend((!resource.verified && action != Action::Unknown).then(|| "not verified".into()));
         let events =
-            if resource.events.is_empty() { String::new() } else { format!(" ({})", resource.events.join(", ")) };
+            if resource.events.is_empty() { String::new() } else { format!(" (hook: {})", resource.events.join(", ")) };
         Some(Entry { weight, sign, title: self.title(resource) + &events, tags, lines, remarks })
     }
 

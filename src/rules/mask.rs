@@ -10,12 +10,13 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::Rules;
+use super::messages::scrub_values;
 use crate::diff::{Path, Shape, Step};
 use crate::findings::{Findings, Obstacle, Resource};
 use crate::manifest::Json;
 
 /// A shorter value, such as `true` or `admin`, is masked in its Secret but not searched for elsewhere.
-const SHORTEST_SECRET: usize = 6;
+pub(super) const SHORTEST_SECRET: usize = 6;
 /// Each line of a key or a file is searched for too, as a chart may indent it.
 const SHORTEST_LINE: usize = 16;
 /// Longer values would make the automaton large, and are searched for one by one.
@@ -201,29 +202,4 @@ impl<'a> Mask<'a> {
             *text = scrubbed + &text[end..];
         }
     }
-}
-
-/// Masks `values` in a message: short ones only where they stand as a word, or every `a` would go.
-pub fn scrub_values(message: &str, values: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let joins = |c: char| c.is_alphanumeric() || "_-/".contains(c);
-    let mut hidden = vec![false; message.len()];
-    for value in values {
-        let value = value.as_ref();
-        for (start, _) in message.match_indices(value).take_while(|_| !value.is_empty()) {
-            let (before, after) = (&message[..start], &message[start + value.len()..]);
-            let is_in_path = before.strip_suffix(['.', ':']).is_some_and(|rest| rest.ends_with(joins));
-            if value.len() >= SHORTEST_SECRET || !(before.ends_with(joins) || after.starts_with(joins) || is_in_path) {
-                hidden[start..start + value.len()].fill(true);
-            }
-        }
-    }
-    let mut scrubbed = String::new();
-    for (at, character) in message.char_indices() {
-        match (hidden[at], at > 0 && hidden[at - 1]) {
-            (false, _) => scrubbed.push(character),
-            (true, false) => scrubbed.push_str("(hidden)"),
-            (true, true) => {}
-        }
-    }
-    scrubbed
 }

@@ -3,6 +3,7 @@
 mod config;
 mod ignore;
 mod mask;
+mod messages;
 mod pattern;
 mod selector;
 mod summary;
@@ -11,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use config::{Rule, Rules};
-pub use mask::scrub_values;
+pub use messages::scrub_helm_error;
 pub use selector::Selector;
 pub use summary::Summary;
 

@@ -1,0 +1,137 @@
+scaled by hand:
+  before: "@web - | - | replicas: 3"
+  edit: k scale deployment web --replicas=5
+  expect: {3: "changes kubectl:reverted", 4: "fails kubectl:conflict"}
+scaled by hand where the chart sets no replicas:
+  before: "@web"
+  edit: k patch deployment web -p '{"spec":{"replicas":5}}'
+  expect: {both: "nothing kubectl-patch:kept"}
+an autoscaler overwrites the chart's replicas:
+  before: "@web - | - | replicas: 3"
+  edit: k patch deployment web --subresource=scale --type=merge --field-manager=kube-controller-manager -p '{"spec":{"replicas":5}}'
+  says: a controller manages this field
+  expect: {3: "changes kube-controller-manager:reverted", 4: "fails kube-controller-manager:conflict"}
+a controller fills an aggregated role:
+  before: "@object rbac.authorization.k8s.io/v1 | ClusterRole | name: $NS | aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}"
+  edit: &aggregate >-
+    k patch clusterrole $NS --field-manager=clusterrole-aggregation-controller -p '{"rules":[{"apiGroups":[""],"resources":["pods"],"verbs":["get"]}]}'
+  kinds: clusterroles
+  expect: {both: nothing}
+an aggregated role with empty rules:
+  before: "@object rbac.authorization.k8s.io/v1 | ClusterRole | name: $NS | rules: [], aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}"
+  edit: *aggregate
+  kinds: clusterroles
+  expect: {3: "changes clusterrole-aggregation-controller:reverted", 4: "fails clusterrole-aggregation-controller:conflict"}
+the chart adopts a hotfix:
+  before: "@web"
+  edit: k set image deployment/web web=web:2
+  after: "@web image: 'web:2'"
+  expect: {both: "nothing kubectl-set:kept"}
+the chart changes a hotfixed field:
+  before: "@web"
+  edit: k set image deployment/web web=web:hotfix
+  after: "@web image: 'web:2'"
+  says: "also overwrites drift: set by kubectl-set"
+  expect: {3: "changes kubectl-set:reverted", 4: "fails kubectl-set:conflict"}
+the chart drops a field that was edited:
+  before: "@config c | a: '1', b: '1'"
+  edit: k patch cm c -p '{"data":{"b":"2"}}'
+  after: "@config c | a: '1'"
+  expect: {3: "changes kubectl-patch:reverted", 4: "nothing kubectl-patch:kept"}
+the chart sets a field that was added by hand:
+  before: "@config c"
+  edit: k label cm c tier=mine
+  after: "@config c | - | labels: {tier: theirs}"
+  expect: {3: "changes kubectl-label:reverted", 4: "fails kubectl-label:conflict"}
+a sidecar is added:
+  before: "@web"
+  edit: k patch deployment web -p '{"spec":{"template":{"spec":{"containers":[{"name":"side","image":"side:1"}]}}}}'
+  after: "@web image: 'web:2'"
+  says: "containers[name=side] "
+  expect: {both: "changes kubectl-patch:kept"}
+an argument is added to an atomic list:
+  before: "@web args: [a]"
+  edit: k patch deployment web --type=json -p '[{"op":"add","path":"/spec/template/spec/containers/0/args/-","value":"b"}]'
+  expect: {3: "changes kubectl-patch:reverted", 4: "fails kubectl-patch:conflict"}
+a key is added to an atomic map:
+  before: "@service web | ports: [{port: 80}], selector: {app: web}"
+  edit: k patch service web -p '{"spec":{"selector":{"track":"canary"}}}'
+  expect: {3: "nothing kubectl-patch:kept", 4: "fails kubectl-patch:conflict"}
+a false is deleted:
+  before: "@web - | automountServiceAccountToken: false"
+  edit: k patch deployment web -p '{"spec":{"template":{"spec":{"automountServiceAccountToken":null}}}}'
+  expect: {both: "changes -:reverted"}
+an env var is deleted that the chart then drops:
+  before: "@web env: [{name: A, value: a}, {name: B, value: b}]"
+  edit: k set env deployment/web B-
+  after: "@web env: [{name: A, value: a}]"
+  expect: {both: "nothing -:kept"}
+env vars are put in another order:
+  before: "@web env: [{name: A}, {name: B}]"
+  edit: k patch deployment web --type=json -p '[{"op":"move","from":"/spec/template/spec/containers/0/env/0","path":"/spec/template/spec/containers/0/env/1"}]'
+  says: new order
+  expect: {both: "changes -:reverted"}
+an edit is undone by hand in another spelling:
+  before: "@web resources: {limits: {cpu: 1000m}}"
+  edit: k set resources deployment web --limits cpu=2; k set resources deployment web --limits cpu=1
+  expect: {3: nothing, 4: fails}
+the defaults of an object made again by hand are no drift:
+  before: "@web ports: [{containerPort: 80}]"
+  edit: helm get manifest app | k replace --force -f -
+  expect: {both: nothing}
+a Secret is edited:
+  before: "@secret s | stringData: {password: first}"
+  edit: k patch secret s -p '{"stringData":{"password":"second","extra":"x"}}'
+  expect: {both: "changes kubectl-patch:kept kubectl-patch:reverted"}
+a field of a custom resource is deleted:
+  crds: "@crd"
+  before: "@widget a: 1, b: 1"
+  edit: k patch widgets.$NS.example.com w --type=merge -p '{"spec":{"b":null,"c":1}}'
+  kinds: widgets.$NS.example.com
+  expect: {3: "nothing -:kept kubectl-patch:kept", 4: "changes -:reverted kubectl-patch:kept"}
+an item is added to a keyed list of a custom resource:
+  crds: "@crd properties: {l: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [id], items: {type: object, required: [id], properties: {id: {type: string}, v: {type: integer, default: 1}} }} }"
+  before: "@widget l: [{id: a}]"
+  edit: k patch widgets.$NS.example.com w --type=json -p '[{"op":"add","path":"/spec/l/-","value":{"id":"b"}}]'
+  kinds: widgets.$NS.example.com
+  says: spec.l[id=b]
+  expect: {both: "nothing kubectl-patch:kept"}
+a field that the schema prunes is no drift:
+  crds: "@crd properties: {a: {type: integer}}"
+  before: "@widget a: 1, typo: 1"
+  kinds: widgets.$NS.example.com
+  expect: {3: nothing}
+a deleted object that the chart drops stays deleted:
+  before: |
+    @config a
+    @config b
+  edit: k delete cm b
+  after: "@config a"
+  expect: {both: "nothing -:kept"}
+every object is deleted:
+  before: "@config a"
+  edit: k delete cm a
+  expect: {both: "changes -:reverted"}
+Helm's marks are taken off:
+  before: "@config a"
+  edit: k label cm a app.kubernetes.io/managed-by-; k annotate cm a meta.helm.sh/release-name-
+  expect: {both: nothing}
+finalizers and status are no drift:
+  before: "@web"
+  edit: |
+    k patch deployment web -p '{"metadata":{"finalizers":["example.com/x"]}}'
+    k patch deployment web --subresource=status -p '{"status":{"replicas":1}}'
+  expect: {both: nothing}
+kubectl apply edits an object:
+  before: "@config c | a: '1'"
+  edit: k create cm c --from-literal=a=2 --dry-run=client -o json | k apply -f -
+  expect: {3: "changes kubectl-client-side-apply:reverted", 4: "fails kubectl-client-side-apply:conflict"}
+another applier shares a field that the chart changes:
+  before: "@config c | a: '1'"
+  edit: k create cm c --from-literal=a=1 --dry-run=client -o json | k apply --server-side --field-manager=other -f -
+  after: "@config c | a: '2'"
+  expect: {3: changes, 4: fails}
+managedFields are cleared:
+  before: "@config c | a: '1'"
+  edit: k patch cm c --type=merge -p '{"metadata":{"managedFields":[{}]},"data":{"a":"2"}}'
+  expect: {3: "changes -:reverted", 4: "fails -:conflict"}

@@ -1,0 +1,117 @@
+into a new namespace, with crds:
+  no_namespace: true
+  crds: "@crd"
+  after: |
+    @config c
+    @widget a: 1
+  flags: --install --create-namespace
+  kinds: crds widgets.$NS.example.com
+  says: "not verified: its CRD comes with the same upgrade"
+  expect: {both: changes}
+without a namespace:
+  no_namespace: true
+  no_pipe: true
+  after: "@config c"
+  flags: --install
+  expect: {both: fails}
+without the flag:
+  no_pipe: true
+  after: "@config c"
+  says: --install installs it
+  expect: {both: fails}
+a pod with its service account:
+  after: |
+    @object v1 | ServiceAccount | name: p
+    @object v1 | Pod | name: p | spec: {serviceAccountName: p, containers: [{name: a, image: a}]}
+  flags: --install
+  kinds: pods,serviceaccounts
+  says: the serviceaccount p comes with the same upgrade
+  expect: {both: changes}
+templates see the chart's own crds:
+  no_pipe: true
+  crds: "@crd"
+  after: |
+    @config c
+    {{- if .Capabilities.APIVersions.Has "$NS.example.com/v1/Widget" }}
+    @widget a: 1
+    {{- end }}
+  flags: --install --wait
+  kinds: crds widgets.$NS.example.com
+  expect: {both: changes}
+a CRD of crds exists already:
+  setup: k create -f crd.yaml; k wait --for condition=established -f crd.yaml
+  crds: "@crd properties: {a: {type: integer}}"
+  after: "@config c"
+  flags: --install
+  kinds: crds
+  expect: {3: changes, 4: fails}
+a templated CRD with its first resource:
+  after: |
+    @crd
+    @widget a: 1
+  flags: --install
+  says: its CRD is a template
+  expect: {both: fails}
+again after an uninstall that kept history and a claim:
+  before: |
+    @config c
+    @claim data | 1Gi | annotations: {helm.sh/resource-policy: keep}
+  edit: helm uninstall app --keep-history
+  flags: --install
+  expect: {both: changes}
+an object belongs to another release:
+  setup: |
+    mkdir -p other/templates; echo '{apiVersion: v2, name: other, version: 1.0.0}' > other/Chart.yaml
+    echo '{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs}}' > other/templates/c.yaml; helm install other other
+  before: "@config c"
+  after: |
+    @config c
+    @config theirs
+  says: belongs to the release other
+  expect: {both: fails}
+an object that was marked by hand is adopted:
+  before: "@config c"
+  edit: |
+    k create cm theirs --from-literal=a=1; k label cm theirs app.kubernetes.io/managed-by=Helm
+    k annotate cm theirs meta.helm.sh/release-name=app meta.helm.sh/release-namespace=$NS
+  after: |
+    @config c
+    @config theirs | b: '1'
+  expect: {both: changes}
+an adoption changes only the marks:
+  before: "@config c"
+  edit: k create cm theirs --from-literal=a=1
+  after: |
+    @config c
+    @config theirs | a: '1'
+  flags: --take-ownership
+  says: adopted into the release
+  expect: {both: changes}
+an adoption overwrites a field:
+  setup: k create cm theirs --from-literal=a=1
+  after: "@config theirs | a: '2'"
+  flags: --install --take-ownership
+  expect: {3: changes, 4: fails}
+an upgrade adopts a custom resource:
+  setup: &widget |
+    k create -f crd.yaml; k wait --for condition=established -f crd.yaml
+    echo "{apiVersion: $NS.example.com/v1, kind: Widget, metadata: {name: w}, spec: {a: 1}}" | k create -f -
+  before: "@config c"
+  after: |
+    @config c
+    @widget b: 2
+  flags: --take-ownership
+  kinds: widgets.$NS.example.com
+  expect: {3: nothing, 4: changes}
+an install adopts a custom resource:
+  setup: *widget
+  after: "@widget b: 2"
+  flags: --install --take-ownership
+  kinds: widgets.$NS.example.com
+  expect: {both: changes}
+the same object twice:
+  after: |
+    @config c
+    @config c
+  flags: --install
+  expect: {3: fails}

@@ -1,0 +1,111 @@
+//! Flags, help, completion, and the `helm` child process.
+
+use std::collections::BTreeSet;
+
+use crate::harness::Scene;
+use crate::snapshot;
+
+fn flags_in(text: &str) -> BTreeSet<String> {
+    let pattern = regex::Regex::new(r"(?m)(?:^ +(?:-\w, )?|`(?:-\w, )?)--([a-z][a-z-]*)").unwrap();
+    pattern.captures_iter(text).map(|found| found[1].to_owned()).collect()
+}
+
+fn known_flags(mut command: clap::Command) -> BTreeSet<String> {
+    command.build();
+    let own = command
+        .get_arguments()
+        .flat_map(|arg| arg.get_long().into_iter().chain(arg.get_all_aliases().unwrap_or_default()));
+    own.map(str::to_owned).collect()
+}
+
+#[test]
+fn every_flag_of_both_helms_is_known() {
+    let scene = Scene::new(4);
+    let mut command = helmdrift::cli::command();
+    command.build();
+    let known = known_flags(command.find_subcommand("upgrade").unwrap().clone());
+    for helm in ["helm3", "helm4"] {
+        let flags = flags_in(scene.must(&format!("{helm} upgrade --help")).split_once("\nFlags:").unwrap().1);
+        assert!(flags.len() > 50);
+        assert_eq!(Vec::from_iter(flags.difference(&known)), [""; 0], "{helm}");
+    }
+}
+
+#[test]
+fn the_manual_has_the_flags_of_the_help() {
+    let scene = Scene::new(4);
+    snapshot!(scene, "help", scene.run("kubectl helmdrift --help"));
+    let in_help = flags_in(&scene.must("drift --help; drift upgrade --help; drift audit --help"));
+    let in_manual = flags_in(include_str!("../../docs/commands.md"));
+    assert_eq!(Vec::from_iter(in_help.difference(&in_manual)), [""; 0], "not in the manual");
+    let mut command = helmdrift::cli::command();
+    command.build();
+    let known: BTreeSet<_> =
+        command.get_subcommands().cloned().chain([command.clone()]).flat_map(known_flags).collect();
+    assert_eq!(Vec::from_iter(in_manual.difference(&known)), [""; 0], "not in the program");
+    assert_eq!(scene.must("drift --version"), concat!("helmdrift ", env!("CARGO_PKG_VERSION"), "\n"));
+}
+
+#[test]
+fn values_come_from_stdin_pipes_and_archives() {
+    let scene = Scene::installed(4, "@config c | v: x{{ .Values.v }}");
+    for command in [
+        "echo 'v: 1' | drift upgrade app chart -f -",
+        "drift upgrade app chart -if <(echo 'v: 1')",
+        "helm package chart; drift -n $NS upgrade app chart-1.0.0.tgz --set v=1 -o table",
+    ] {
+        scene.run(command).expect(1, &["+ x1"]);
+    }
+    scene.run("drift upgrade app chart --server-side false --set v=1").expect(1, &["client-side apply"]);
+}
+
+#[test]
+fn helms_own_trouble_is_passed_on() {
+    let scene = Scene::installed(4, "@config c");
+    scene.run("drift upgrade app ./absent").expect(2, &["helm failed:", "./absent"]);
+    scene.run("PATH=$(dirname $(type -P kubectl-helmdrift)) drift upgrade app chart").expect(2, &["cannot find helm"]);
+    scene.write("old", "#!/bin/sh\necho 'Error: unknown flag: --take-ownership' >&2; exit 1");
+    scene.run("chmod +x old; HELM_BIN=./old drift upgrade app chart").expect(2, &["needs Helm 3.17 or later"]);
+    scene
+        .run("HELM_BIN=$HELM3_BIN/helm drift upgrade app chart --force-conflicts")
+        .expect(3, &["Helm 3 has no flag --force-conflicts"]);
+}
+
+#[test]
+fn an_interrupt_stops_helm_too() {
+    let scene = Scene::new(4);
+    scene.write("slow", "#!/bin/sh\necho $$ > helm.pid; exec sleep 600");
+    for (signal, status) in [("INT", 130), ("TERM", 143)] {
+        let script = format!(
+            "set -m; chmod +x slow; rm -f helm.pid; HELM_BIN=./slow kubectl-helmdrift upgrade app chart &
+             until [ -s helm.pid ]; do sleep 0.05; done; kill -{signal} $!; wait $! || status=$?
+             for _ in $(seq 200); do ps -o stat= -p $(cat helm.pid) | grep -qv Z || exit $status; sleep 0.05; done"
+        );
+        scene.run(&script).expect(status, &[]);
+    }
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let scene = Scene::new(4);
+    scene.chart("@config c | a: {{ repeat 200000 \"x\" }}");
+    let run = scene.run("piped -n $NS -o diff | head -c 1");
+    assert_eq!((run.status, run.stderr.as_str()), (1, ""));
+}
+
+#[test]
+fn kubectl_completes_through_the_helper() {
+    let scene = Scene::installed(4, "@config c");
+    let complete = |words: &str| {
+        scene.must(&format!("PATH=$PROJECT/scripts:$PATH kubectl __complete helmdrift {words}")).replace('\n', " ")
+    };
+    assert_eq!(complete("''"), "upgrade audit :4 ");
+    assert_eq!(complete("--fail"), "--fail-on :4 ");
+    assert_eq!(complete("-o j"), "json junit :4 ");
+    assert_eq!(complete("--context ''"), "sandbox :4 ");
+    assert_eq!(complete("audit -n kube-s"), "kube-system :4 ");
+    assert_eq!(complete("upgrade -n $NS ''"), "app :4 ");
+    assert_eq!(complete("audit -n default ''"), ":4 ");
+    assert_eq!(complete("upgrade app ''"), ":0 ");
+    assert_eq!(complete("-f ''"), ":0 ");
+}

@@ -1,0 +1,144 @@
+//! Faults between helmdrift and the real server.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::harness::Scene;
+use crate::harness::front::{Front, Reply};
+
+fn changed_release(helm: u8) -> Scene {
+    let chart = |value: &str| {
+        (0..12).map(|index| format!("@config c{index} | a: {value}{index}\n")).collect::<String>() + "@web\n"
+    };
+    let scene = Scene::installed(helm, &(chart("old") + "@config gone"));
+    scene.must("k set env deploy/web A=1");
+    scene.chart(&chart("new"));
+    scene
+}
+
+#[test]
+fn with_one_request_in_five_failing_the_report_is_the_clean_one() {
+    for helm in [3, 4] {
+        let scene = changed_release(helm);
+        let clean = scene.run("piped -o json").expect(1, &[]).to_string();
+        for protocol in ["h2", "http/1.1"] {
+            let rng = Mutex::new(fastrand::Rng::with_seed(helm.into()));
+            let _front = Front::with(&scene, &[protocol], scene.sandbox.folder.join("certs/apiserver"), move |_| {
+                match rng.lock().unwrap().u8(..40) {
+                    0 => Reply::Status(429),
+                    1 => Reply::Status(500),
+                    2 => Reply::Status(503),
+                    3 => Reply::ResetStream,
+                    4 => Reply::DropConnection,
+                    5 => Reply::GoAway,
+                    6 => Reply::CutBody,
+                    7 => Reply::Stall,
+                    _ => Reply::Forward,
+                }
+            });
+            assert_eq!(scene.run("piped -o json --kubeconfig front --request-timeout 2s").to_string(), clean);
+        }
+    }
+}
+
+#[test]
+fn a_lasting_fault_names_what_was_not_checked() {
+    let scene = changed_release(4);
+    let faults: [fn() -> Reply; 4] = [|| Reply::Status(500), || Reply::Status(429), || Reply::Stall, || Reply::CutBody];
+    for fault in faults {
+        let _front =
+            Front::start(
+                &scene,
+                move |request| if request.uri().path().ends_with("/web") { fault() } else { Reply::Forward },
+            );
+        let run = scene.run("piped --kubeconfig front --request-timeout 500ms");
+        run.expect(2, &["? Deployment web", "Could not check everything."]).lacks(&["would fail"]);
+    }
+    let front = Front::start(&scene, |_| Reply::Status(503));
+    scene.run("piped --kubeconfig front --request-timeout 200ms").expect(2, &["injected fault"]).lacks(&["no changes"]);
+    drop(front);
+}
+
+#[test]
+fn requests_share_one_connection() {
+    let scene = changed_release(4);
+    let front = Front::start(&scene, |_| Reply::Forward);
+    scene.run("piped --kubeconfig front").expect(1, &[]);
+    let log = front.log.lock().unwrap();
+    assert_eq!(log.iter().map(|(_, connection)| *connection).collect::<BTreeSet<_>>(), [0].into());
+    assert_eq!(
+        log.iter().filter(|(request, _)| request.starts_with("PATCH") && request.contains("configmaps")).count(),
+        12
+    );
+}
+
+#[test]
+fn an_empty_patch_costs_no_request() {
+    let scene = Scene::installed(3, "@config c | a: b\n@web");
+    let front = Front::start(&scene, |_| Reply::Forward);
+    scene.run("piped --kubeconfig front").expect(0, &[]);
+    assert!(front.log.lock().unwrap().iter().all(|(request, _)| request.starts_with("GET")));
+}
+
+#[test]
+fn another_writers_edit_is_not_our_change() {
+    for (edits, expected) in [(1, "1 unchanged. 1 drifted, 1 left in place.\n"), (usize::MAX, "someone kept writing")] {
+        let scene = Scene::installed(4, "@config c | a: b");
+        let editor = Mutex::new(scene.command("k annotate --overwrite cm c tick=$RANDOM$$"));
+        let count = AtomicUsize::new(0);
+        let _front = Front::start(&scene, move |request| {
+            if request.method() == "PATCH" && count.fetch_add(1, Ordering::Relaxed) < edits {
+                assert!(editor.lock().unwrap().output().unwrap().status.success());
+            }
+            Reply::Forward
+        });
+        scene.run("piped --kubeconfig front").expect(0, &["no changes", expected]);
+    }
+}
+
+#[test]
+fn a_webhook_that_is_down_leaves_its_object_unchecked() {
+    let scene = Scene::installed(4, "@config c\n@web");
+    let webhook = Front::start(&scene, |_| Reply::DropConnection);
+    webhook.register(&scene, "Validating", "deployments", "k annotate deploy web a=b --dry-run=server");
+    drop(webhook);
+    scene.chart("@config c | a: b\n@web image: 'web:2'");
+    scene
+        .run("piped --request-timeout 500ms")
+        .expect(2, &["? Deployment web", "failed calling webhook", "~ ConfigMap c"])
+        .lacks(&["would fail"]);
+}
+
+/// Only a `v1beta1` webhook could declare side effects, so the server's refusal is scripted.
+#[test]
+fn a_webhook_that_refuses_dry_runs_is_no_failure() {
+    let scene = Scene::installed(4, "@config c");
+    let refusal = r#"admission webhook "audit.example.com" does not support dry run"#;
+    let _front =
+        Front::start(
+            &scene,
+            move |request| if request.method() == "PATCH" { Reply::Refusal(400, refusal) } else { Reply::Forward },
+        );
+    scene.chart("@config c | a: b");
+    scene.run("piped --kubeconfig front").expect(1, &["data.a", "not verified: admission webhook"]);
+}
+
+#[test]
+fn under_a_tight_fairness_limit_it_backs_off() {
+    let chart: String = (0..150).map(|index| format!("@config c{index}\n")).collect();
+    let scene = Scene::installed(4, &chart);
+    scene.write(
+        "limit.yaml",
+        &Scene::expand(
+            "@object flowcontrol.apiserver.k8s.io/v1 | PriorityLevelConfiguration | name: $NS | spec: {type: Limited, limited: {nominalConcurrencyShares: 1, borrowingLimitPercent: 0, limitResponse: {type: Reject} } }
+             @object flowcontrol.apiserver.k8s.io/v1 | FlowSchema | name: $NS | spec: {matchingPrecedence: 50, priorityLevelConfiguration: {name: $NS}, rules: [{subjects: [{kind: User, user: {name: $NS} }], resourceRules: [{verbs: ['*'], apiGroups: ['*'], resources: ['*'], namespaces: ['*']}]}]}",
+        ),
+    );
+    scene.must("k create -f limit.yaml; k wait --for condition=Dangling=False flowschema/$NS");
+    scene.grant("get,list,patch", "configmaps,secrets");
+    let front = Front::start(&scene, |_| Reply::Forward);
+    scene.run("piped --kubeconfig front --as $NS").expect(0, &["150 unchanged.\n"]);
+    let patches = front.log.lock().unwrap().iter().filter(|(request, _)| request.starts_with("PATCH")).count();
+    assert!((151..450).contains(&patches), "{patches} dry runs for 150 objects");
+}

@@ -1,0 +1,85 @@
+//! Holds a prediction against what the real `helm upgrade` then does.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::{Run, Scene};
+
+/// Objects by `Kind/name`.
+pub type Objects = BTreeMap<String, Value>;
+
+fn key(kind: &Value, name: &Value) -> String {
+    format!("{}/{}", kind.as_str().unwrap(), name.as_str().unwrap())
+}
+
+/// The scene's objects of some kinds. Cluster-scoped ones count if their name holds the namespace's.
+pub fn objects(scene: &Scene, kinds: &str) -> Objects {
+    let mut objects = Objects::new();
+    // A kind may not exist yet.
+    for kinds in kinds.split(' ') {
+        let list: Value =
+            serde_json::from_str(&scene.run(&format!("k get {kinds} -o json")).stdout).unwrap_or_default();
+        let is_ours = |item: &&Value| {
+            item["metadata"]["namespace"].is_string() || item["metadata"]["name"].to_string().contains(&scene.namespace)
+        };
+        let is_record = |item: &&Value| item["metadata"]["labels"]["owner"] == "helm";
+        let is_hook = |item: &&Value| item["metadata"]["annotations"]["helm.sh/hook"].is_string();
+        let items = list["items"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|item| is_ours(item) && !is_record(item) && !is_hook(item));
+        let items = items.filter(|item| item["metadata"]["deletionTimestamp"].is_null());
+        objects.extend(items.map(|item| (key(&item["kind"], &item["metadata"]["name"]), item.clone())));
+    }
+    objects
+}
+
+/// What is left to compare: all but the server's own fields and Helm's marks.
+fn substance(object: &Value) -> Value {
+    let mut object = object.clone();
+    object["status"].take();
+    for field in ["resourceVersion", "generation", "uid", "creationTimestamp"] {
+        object["metadata"][field].take();
+    }
+    object["metadata"]["labels"]["app.kubernetes.io/managed-by"].take();
+    object["metadata"]["annotations"]["meta.helm.sh/release-name"].take();
+    object["metadata"]["annotations"]["meta.helm.sh/release-namespace"].take();
+    object
+}
+
+/// `run` printed the JSON report, with secrets shown. Returns how it was wrong.
+pub fn fault(run: &Run, before: &Objects, real: &Run, after: &Objects) -> Option<String> {
+    if (run.status == 3) != (real.status != 0) || run.status == 2 {
+        return Some(format!("the real upgrade:\n{real}\nthe prediction:\n{run}"));
+    }
+    if real.status != 0 {
+        return None;
+    }
+    let report = run.json();
+    let mut predicted = before.clone();
+    for resource in report["resources"].as_array().unwrap() {
+        let key = key(&resource["kind"], &resource["name"]);
+        match resource["action"].as_str().unwrap() {
+            "add" if before.contains_key(&key) || !after.contains_key(&key) => {
+                return Some(format!("{key} is not added"));
+            }
+            "add" => drop(predicted.insert(key.clone(), after[&key].clone())),
+            "remove" => drop(predicted.remove(&key)),
+            "change" => {
+                let patch: json_patch::Patch = serde_json::from_value(resource["patch"].clone()).unwrap();
+                json_patch::patch(predicted.get_mut(&key).unwrap(), &patch).unwrap();
+            }
+            _ => {}
+        }
+    }
+    let [before, predicted, after] = [before, &predicted, after]
+        .map(|objects| objects.iter().map(|(key, object)| (key.clone(), substance(object))).collect::<Value>());
+    if predicted != after {
+        return Some(format!("from predicted to real: {}", json_patch::diff(&predicted, &after)));
+    }
+    let adopts = report["resources"].as_array().unwrap().iter().any(|resource| resource["adopted"] == true);
+    let changes = before != after || adopts || report["summary"]["hooks"] != 0;
+    (run.status != i32::from(changes)).then(|| format!("exit {}", run.status))
+}

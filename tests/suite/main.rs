@@ -1,0 +1,19 @@
+//! The tests that run the program, against a real API server and real Helm 3 and 4.
+
+mod attribution;
+mod audit;
+mod command_line;
+mod connection;
+mod controllers;
+mod faults;
+mod harness;
+mod input;
+mod permissions;
+mod plugin;
+mod properties;
+mod random_workloads;
+mod reports;
+mod rules;
+mod safety;
+mod secrets;
+mod upgrades;

@@ -1,0 +1,131 @@
+//! Planted values must not appear anywhere, in any form, format or failure.
+
+use base64::prelude::*;
+
+use crate::harness::Scene;
+use crate::harness::front::{Front, Reply};
+
+const PLANTED: [&str; 9] = [
+    "stored-3f9a1c",
+    "rendered-77b2e0",
+    "live-c41d55",
+    "hook-90ee17",
+    "added-b7a3f2",
+    "removed-5d20aa",
+    "marked-e19c04",
+    "7351924860",
+    "zq7",
+];
+
+/// Runs each command in each format, and returns all that was printed.
+fn assert_no_leak(scene: &Scene, commands: &[&str]) -> String {
+    let mut all = String::new();
+    for command in commands {
+        let formats: &[&str] = if command.contains("helm-diff") {
+            &["--output diff", "--output structured", "--output dyff"]
+        } else {
+            &["-o json=1 -o markdown=2 -o junit=3 -o text=4 -o diff --full; cat 1 2 3 4; rm -f 1 2 3 4"]
+        };
+        for format in formats {
+            let output = scene.run(&format!("set +e; {command} {format}")).to_string();
+            for secret in PLANTED {
+                assert!(
+                    !output.contains(secret) && !output.contains(&BASE64_STANDARD.encode(secret)),
+                    "{secret} in {command}:\n{output}"
+                );
+            }
+            all += &output;
+        }
+    }
+    all
+}
+
+const FORMS: [&str; 3] = [
+    "helm template app chart 2>/dev/null | drift -f -",
+    "drift upgrade app chart --debug",
+    "drift helm-diff upgrade app chart",
+];
+
+#[test]
+fn no_version_of_a_secret_is_printed() {
+    let chart = |value: &str, other: &str| {
+        format!(
+            "@secret s | stringData: {{password: {value}, pin: zq7, edited: same-as-before}}, data: {{token: {{{{ b64enc \"{value}\" }}}} }}
+             @secret {other} | stringData: {{password: {other}-{}}}
+             @secret hook | stringData: {{password: hook-90ee17, copy: {value}}} | annotations: {{helm.sh/hook: pre-upgrade}}
+             @web env: [{{name: URL, value: 'db://me:{value}@host'}}]
+             @config c | file: \"user=me\\npassword={value}\\n\", key: marked-e19c04{other}",
+            if other == "added" { "b7a3f2" } else { "5d20aa" }
+        )
+    };
+    for helm in [3, 4] {
+        let scene = Scene::installed(helm, &chart("stored-3f9a1c", "removed"));
+        scene.must("k create secret generic s --from-literal=edited=live-c41d55 --from-literal=pin=zq7 --dry-run=client -o json | k apply -f -");
+        scene.chart(&chart("rendered-77b2e0", "added"));
+        scene.write(".helmdrift.yaml", "version: 1\nsecrets: ['ConfigMap/c:data.key']");
+        let printed = assert_no_leak(&scene, &[&FORMS[..], &["drift audit", "piped --ignore Secret"]].concat());
+        assert!(
+            printed.contains("data.password\n      - (secret ") && printed.contains("db://me:(secret "),
+            "{printed}"
+        );
+        scene.run("piped --show-secrets").expect(1, &["db://me:rendered-77b2e0@host"]);
+    }
+}
+
+#[test]
+fn no_failure_prints_a_secret() {
+    for helm in [3, 4] {
+        let scene = Scene::installed(helm, "@secret s | stringData: {password: stored-3f9a1c}");
+        for body in [
+            "stringData: {password: 7351924860, other: rendered-77b2e0}",
+            "data: {password: rendered-77b2e0, pin: zq7}",
+            "stringData: [rendered-77b2e0, zq7]",
+            "stringdata: {password: rendered-77b2e0}",
+            "stringData: {password: {nested: rendered-77b2e0}}",
+            "type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: rendered-77b2e0}",
+            "stringData: {password: \"rendered-77b2e0}",
+            "stringData: {password: *rendered-77b2e0}",
+        ] {
+            scene.chart(&format!("@secret s | {body}"));
+            assert_no_leak(&scene, &[&FORMS[..], &["drift -f chart/templates/all.yaml --release app"]].concat());
+        }
+    }
+}
+
+#[test]
+fn a_webhook_that_quotes_a_secret_is_scrubbed() {
+    let scene = Scene::installed(4, "@secret s | stringData: {password: stored-3f9a1c}");
+    let webhook = Front::start(&scene, |request| {
+        let review: serde_json::Value = serde_json::from_slice(request.body()).unwrap();
+        let quote =
+            format!("weak: rendered-77b2e0 and zq7, was {}", review["request"]["oldObject"]["data"]["password"]);
+        Reply::admission(&review, serde_json::json!({"allowed": false, "status": {"message": quote}}))
+    });
+    webhook.register(&scene, "Validating", "secrets", "k annotate secret s a=b --dry-run=server");
+    scene.chart("@secret s | stringData: {password: rendered-77b2e0, pin: zq7}");
+    assert!(assert_no_leak(&scene, &FORMS).contains("denied the request: weak: (secret "));
+}
+
+#[test]
+fn values_of_the_command_line_are_not_printed_back() {
+    let scene = Scene::installed(4, "@config c\n{{ with .Values.password }}{{ fail (print \"bad: \" .) }}{{ end }}");
+    scene.write("values.yaml", "password: live-c41d55");
+    let printed = assert_no_leak(
+        &scene,
+        &[
+            "drift upgrade app chart --set password=rendered-77b2e0",
+            "drift upgrade app chart --set password=zq7",
+            "drift upgrade app chart --set password=first,rendered-77b2e0",
+            "drift upgrade app chart --set-json 'password={\"a\": rendered-77b2e0}'",
+            "drift upgrade app chart --sett=password=rendered-77b2e0",
+            "drift upgrade app chart password=rendered-77b2e0",
+            "drift upgrade app chart -f values.yaml",
+            "drift helm-diff upgrade app chart --set password=rendered-77b2e0",
+        ],
+    );
+    assert!(printed.contains("bad: (hidden)"), "{printed}");
+
+    scene.must("rm chart/templates/*; helm upgrade app chart -f values.yaml");
+    scene.chart("{{ fail .Values.password }}");
+    assert!(assert_no_leak(&scene, &["drift upgrade app chart --reuse-values"]).contains("(hidden)"));
+}
