@@ -3,15 +3,16 @@
 //! Candidates come from the live objects' ownership annotations, then from the records of the stream's namespace,
 //! then from those of all namespaces. A candidate's record must fit the stream, or its objects are someone else's.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, bail};
 use futures_util::future::join_all;
 
+use super::candidates::{Candidate, Part, has_placeholder_name, usual};
 use super::storage::Entry;
 use super::{Apis, Past, Planner, Upgrade, seams};
 use crate::cluster::Metadata;
-use crate::helm::marks::{PLACEHOLDER_NAME, ReleaseId};
+use crate::helm::marks::ReleaseId;
 use crate::manifest::{Document, ObjectId, Role};
 
 /// What the command line says about the stream.
@@ -20,25 +21,6 @@ pub struct Hints<'a> {
     pub namespace: &'a str,
     pub namespace_is_given: bool,
     pub releases: &'a [String],
-}
-
-/// Documents that one `helm template` run printed, as far as the stream shows.
-struct Part<'a> {
-    documents: &'a [Document],
-    /// The release that each document's live object names.
-    owners: Vec<Option<ReleaseId>>,
-    apis: &'a Apis<'a>,
-    hints: &'a Hints<'a>,
-    /// The namespace that it was most likely rendered for.
-    home: &'a str,
-}
-
-struct Candidate {
-    id: ReleaseId,
-    past: Past,
-    /// How many of the part's objects it has, and how many it has in all.
-    shared: usize,
-    size: usize,
 }
 
 /// The namespace, the name if it is known, and the record of a release.
@@ -174,159 +156,10 @@ impl Planner<'_> {
     }
 }
 
-impl<'a> Part<'a> {
-    fn chart(&self) -> Option<&'a str> {
-        self.documents.iter().find_map(Document::chart)
-    }
-
-    fn label(&self) -> Option<&'a str> {
-        usual(self.documents.iter().map(|document| document.instance.as_deref()))
-    }
-
-    fn is_namespaced(&self, document: &Document) -> bool {
-        self.apis.address(document, "").is_ok_and(|address| address.is_some_and(|address| address.api.namespaced))
-    }
-
-    /// Whether a name or a label shows that the part was rendered for this release.
-    fn mentions(&self, name: &str) -> bool {
-        self.documents.iter().any(|document| document.instance.as_deref() == Some(name) || document.name.contains(name))
-    }
-
-    /// `None` where the part cannot be a render of this release.
-    fn candidate(&self, id: &ReleaseId, past: &Past) -> Option<Candidate> {
-        let is_named = self.hints.releases.contains(&id.name);
-        let is_home = id.namespace == self.home;
-        let lacks_namespaces =
-            self.documents.iter().any(|document| document.namespace.is_none() && self.is_namespaced(document));
-        if !is_named && !self.hints.releases.is_empty() || !is_home && self.hints.namespace_is_given && lacks_namespaces
-        {
-            return None;
-        }
-        let owned = self.owners.iter().filter(|owner| owner.as_ref() == Some(id)).count();
-        let candidate = |shared, size| Some(Candidate { id: id.clone(), past: past.clone(), shared, size });
-        let history = match past {
-            Past::NotInstalled => return None,
-            Past::Installed(history) => history,
-            Past::Unreadable(_) if self.label().map_or(owned > 0, |label| label == id.name) || is_named => {
-                return candidate(owned, self.documents.len()).filter(|_| is_home || owned * 2 > self.documents.len());
-            }
-            Past::Unreadable(_) => return None,
-        };
-
-        let key = |document: &Document| document.id_in(Some(document.namespace.as_deref().unwrap_or(&id.namespace)));
-        let stored: HashMap<_, _> = history.baseline.objects().map(|document| (key(document), document)).collect();
-        let shared: Vec<_> =
-            self.documents.iter().filter_map(|document| Some((document, *stored.get(&key(document))?))).collect();
-        let is_labelled = |document: &Document| document.instance.as_ref() == Some(&id.name);
-
-        let is_for_another = !self.documents.iter().any(is_labelled)
-            && (stored.values().any(|it| is_labelled(it)) && self.label().is_some()
-                || has_placeholder_name(self.documents) && id.name != PLACEHOLDER_NAME
-                || shared.is_empty()
-                    && stored.values().all(|it| it.name.contains(&id.name))
-                    && !stored.is_empty()
-                    && !self.mentions(&id.name));
-        let path = |document: &Document| {
-            document.template.as_deref().and_then(|path| Some(path.split_once('/')?.1.to_owned()))
-        };
-        let is_renamed_chart = !shared.is_empty()
-            && (self.documents.iter().any(is_labelled)
-                || shared.len() * 2 > stored.len() && shared.iter().all(|(new, old)| path(new) == path(old)));
-        let is_same_chart = self
-            .chart()
-            .map_or(owned > 0, |chart| chart == history.baseline.chart.name || chart == history.last.chart.name);
-        // Two installs of a chart in two namespaces have the same cluster-scoped objects, so those prove nothing.
-        let is_in_its_namespace = |document: &Document| {
-            self.is_namespaced(document) && key(document).namespace.as_ref() == Some(&id.namespace)
-        };
-        let is_rendered_for_there = shared.iter().any(|(document, _)| is_in_its_namespace(document))
-            || owned > 0
-                && shared.len() * 2 > stored.len()
-                && !self.documents.iter().any(|it| self.is_namespaced(it) && !stored.contains_key(&key(it)));
-        let fits = is_named || !is_for_another && (is_same_chart || is_renamed_chart);
-        candidate(shared.len().max(owned), stored.len()).filter(|_| fits && (is_home || is_rendered_for_there))
-    }
-
-    /// One release, or several whose objects the stream tells apart.
-    fn choose(&self, mut candidates: Vec<Candidate>) -> Result<Vec<Candidate>> {
-        let most = candidates.iter().map(|candidate| candidate.shared).max().unwrap_or_default();
-        let is_covered = |candidate: &Candidate| candidate.shared > 0 && candidate.shared * 2 >= candidate.size;
-        let any_covered = candidates.iter().any(is_covered);
-        candidates.retain(|candidate| if any_covered { is_covered(candidate) } else { candidate.shared == most });
-        let namespaces: HashSet<_> = candidates.iter().map(|candidate| &candidate.id.namespace).collect();
-        let is_told_apart = |Candidate { id, .. }: &Candidate| {
-            let is_marked = namespaces.len() == candidates.len()
-                || self.hints.releases.contains(&id.name)
-                || self.mentions(&id.name);
-            is_marked && self.owners.iter().any(|owner| owner.as_ref() == Some(id))
-        };
-        if candidates.len() > 1 && !candidates.iter().all(is_told_apart) {
-            let names: Vec<_> = candidates
-                .iter()
-                .take(2)
-                .map(|Candidate { id, .. }| format!("{} in {}", id.name, id.namespace))
-                .collect();
-            let flag = if namespaces.len() > 1 {
-                "name the namespace with -n"
-            } else {
-                "name it with --release, once for each if there are several"
-            };
-            bail!(
-                "the input from {} fits {} releases, such as {}: {flag}",
-                self.documents[0].place,
-                candidates.len(),
-                names.join(" and ")
-            );
-        }
-        Ok(candidates)
-    }
-
-    /// A document that is new goes by its label or its name, or else with its neighbour.
-    fn share_out(&self, releases: &[Candidate]) -> Vec<usize> {
-        let known = self.documents.iter().zip(&self.owners).map(|(document, owner)| {
-            let find = |test: &dyn Fn(&ReleaseId) -> bool| {
-                releases
-                    .iter()
-                    .enumerate()
-                    .filter(|(_, release)| test(&release.id))
-                    .max_by_key(|(_, release)| release.id.name.len())
-            };
-            let is_near =
-                |id: &ReleaseId| document.namespace.as_ref().is_none_or(|namespace| *namespace == id.namespace);
-            let found = find(&|id| owner.as_ref() == Some(id))
-                .or_else(|| find(&|id| is_near(id) && document.instance.as_ref() == Some(&id.name)))
-                .or_else(|| find(&|id| is_near(id) && document.name.contains(&id.name)));
-            found.map(|(index, _)| index)
-        });
-        let known: Vec<_> = known.collect();
-        let mut neighbour = known.iter().flatten().next().copied().unwrap_or_default();
-        known
-            .into_iter()
-            .map(|known| {
-                neighbour = known.unwrap_or(neighbour);
-                neighbour
-            })
-            .collect()
-    }
-}
-
 fn home_of<'a>(documents: &'a [Document], hints: &Hints<'a>) -> &'a str {
     let named =
         documents.iter().filter(|document| document.role != Role::Crd).map(|document| document.namespace.as_deref());
     usual(named).filter(|_| !hints.namespace_is_given).unwrap_or(hints.namespace)
-}
-
-/// The most frequent value.
-fn usual<'a>(values: impl Iterator<Item = Option<&'a str>>) -> Option<&'a str> {
-    let mut counts = HashMap::<_, usize>::new();
-    values.flatten().for_each(|value| *counts.entry(value).or_default() += 1);
-    counts.into_iter().max_by_key(|&(value, count)| (count, value)).map(|(value, _)| value)
-}
-
-fn has_placeholder_name(documents: &[Document]) -> bool {
-    documents.iter().any(|document| {
-        document.name.contains(PLACEHOLDER_NAME) || document.instance.as_deref() == Some(PLACEHOLDER_NAME)
-    })
 }
 
 /// Joins the parts of one release. Two parts with one object are two renders that nothing tells apart.

@@ -29,6 +29,9 @@ impl Planner<'_> {
         if matches!(upgrade.past, Past::NotInstalled) && !render.flags.is_on("install") {
             upgrade.rejections.push(Obstacle::new("the release does not exist").hint("--install installs it"));
         }
+        if matches!(upgrade.past, Past::NotInstalled) {
+            upgrade.rejections.extend(self.namespace_obstacle(&upgrade).await);
+        }
         let unknown_flags =
             HELM_4_FLAGS.iter().filter(|flag| major == Major::Three && render.flags.values_of(flag).next().is_some());
         upgrade.rejections.extend(unknown_flags.map(|flag| Obstacle::new(format!("Helm 3 has no flag --{flag}"))));
@@ -44,6 +47,27 @@ impl Planner<'_> {
             }
         }
         Ok(findings)
+    }
+
+    /// An install stores its record before it applies any object, so the chart cannot bring its own namespace.
+    async fn namespace_obstacle(&self, upgrade: &Upgrade) -> Option<Obstacle> {
+        let namespace = &upgrade.namespace;
+        let address = self.cluster.api("v1", "Namespace").await.ok()??.address("", namespace);
+        if self.cluster.read(&address).await.ok()?.is_some() {
+            return None;
+        }
+        if !self.options.create_namespace {
+            return Some(
+                Obstacle::new(format!("the namespace {namespace} does not exist")).hint("--create-namespace makes it"),
+            );
+        }
+        let is_in_chart = upgrade
+            .documents
+            .iter()
+            .any(|it| it.role == Role::Object && it.kind == "Namespace" && it.name == *namespace);
+        let creates = upgrade.helm == Some(Major::Three) || self.options.server_side == Some(false);
+        (is_in_chart && creates)
+            .then(|| Obstacle::new(format!("both --create-namespace and the chart create the namespace {namespace}")))
     }
 
     pub async fn past(&self, id: &ReleaseId) -> Past {

@@ -6,7 +6,7 @@ use super::arrivals::Arrivals;
 use super::assess::{self, Assessment};
 use super::outcome::{Conflict, Outcome, Prediction, Probe};
 use super::subject::Subject;
-use super::{Planner, migration, request};
+use super::{Planner, migration, oddities, request};
 use crate::cluster::{Address, Answer, Api, Error, Metadata, Verb, Write};
 use crate::diff::Manager;
 use crate::findings::{Action, Obstacle, Resource};
@@ -28,7 +28,7 @@ impl Planner<'_> {
             Ok(None) => Ok(assess::unserved(&subject, arrivals.of_kind(&subject))),
             Ok(Some(address)) if document.role == Role::Crd && !subject.procedure.installs() => {
                 let live = self.live.get(self.cluster, address).await.ok()?;
-                return compute(move || assess::unapplied_crd(&subject, live.as_ref())).await;
+                return compute(move || oddities::unapplied_crd(&subject, live.as_ref())).await;
             }
             Ok(Some(address)) => self.check_object(&subject, address, arrivals).await,
         };

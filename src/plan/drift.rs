@@ -7,10 +7,13 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::outcome::Probe;
 use super::release::Standing;
+use super::request;
 use super::subject::Subject;
 use super::versions::{Versions, comparable};
-use crate::diff::{Depth, Difference, FieldSet, Manager, Path, Step, differences, is_blank};
+use crate::cluster::Write;
+use crate::diff::{Depth, Difference, FieldSet, Manager, Path, Step, differences, graft, is_blank};
 use crate::findings::Method;
 
 pub struct Suspect<'a> {
@@ -23,7 +26,7 @@ pub struct Suspect<'a> {
 
 impl Suspect<'_> {
     /// The judgement where the server cannot be asked.
-    pub fn is_likely(&self, versions: &Versions) -> bool {
+    fn is_likely(&self, versions: &Versions) -> bool {
         let has_evidence = self.manager.is_some() || !self.difference.from.is_none_or(is_blank);
         has_evidence && !self.difference.is_respelling(&versions.shape)
     }
@@ -117,4 +120,40 @@ fn shares_merge_key(path: &Path, versions: &Versions) -> bool {
     let value = key.iter().find(|(name, _)| name == merge_key).map(|(_, value)| value);
     let items = versions.finder(versions.stored.as_ref()).get(&list).and_then(Value::as_array);
     items.into_iter().flatten().filter(|item| item.get(merge_key) == value).count() > 1
+}
+
+/// Keeps the suspects that differ from what the server makes of the stored value, or asks for the probe that tells.
+pub fn confirm<'a>(
+    subject: &Subject,
+    versions: &'a Versions,
+    suspects: Vec<Suspect<'a>>,
+    restored: Option<&Value>,
+    probe: Probe,
+) -> Result<Result<Vec<Suspect<'a>>, Write>, String> {
+    let probed = if let Probe::Answered(answer) = &probe { Some(versions.answer(subject, answer)?) } else { None };
+    let [in_rendered, in_restored, in_probed] =
+        [versions.rendered.as_ref(), restored, probed.as_ref()].map(|version| versions.finder(version));
+    let mut confirmed = Vec::new();
+    let mut open = FieldSet::default();
+    for suspect in suspects {
+        let Difference { path, from, to, .. } = &suspect.difference;
+        // The upgrade's own dry run is such a probe wherever the chart is as before, except that a strategic
+        // patch leaves a key that someone has added to an atomic map.
+        let is_probed = restored.is_some() && from.is_some() && in_rendered.get(path) == *from;
+        let is_drift = match &probe {
+            _ if is_probed && in_restored.get(path) != *to => true,
+            _ if is_probed && suspect.manager.is_none() => false,
+            Probe::Answered(_) => in_probed.get(path) != *to,
+            Probe::Refused => suspect.is_likely(versions),
+            Probe::NotSent => {
+                open.insert(path);
+                continue;
+            }
+        };
+        confirmed.extend(is_drift.then_some(suspect));
+    }
+    let Some(stored) = versions.stored.as_ref().filter(|_| open.has_children()) else { return Ok(Ok(confirmed)) };
+    let mut undone = versions.live.clone();
+    graft(&mut undone, stored, &open, &versions.shape);
+    Ok(Err(request::json_patch_to(&versions.live, &undone)))
 }

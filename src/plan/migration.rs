@@ -3,11 +3,10 @@
 //! Helm first stores a change of `managedFields`, by which its apply then removes what the chart no longer sets.
 //! A dry run cannot build on such a change. So the removal is done here, and the server judges the result.
 
-use serde_json::Value;
-
+use super::request;
 use super::subject::Subject;
 use super::versions::{Finder, Versions};
-use crate::cluster::{Verb, Write};
+use crate::cluster::Write;
 use crate::diff::{Depth, FieldSet, Manager, Path, differences, graft};
 use crate::manifest::Json;
 
@@ -39,12 +38,7 @@ pub fn write(subject: &Subject, live: &Json, merged: Option<&Json>) -> Option<Wr
         find_abandoned(&manager.fields, &Path::default(), &versions.finder(Some(rendered)), &others, &mut abandoned);
     }
     graft(&mut result, rendered, &abandoned, &versions.shape);
-    Some(json_patch_to(&versions.live, &result))
-}
-
-pub fn json_patch_to(live: &Value, wanted: &Value) -> Write {
-    let patch = serde_json::to_value(json_patch::diff(live, wanted)).expect("a patch is JSON");
-    Write { verb: Verb::JsonPatch, body: Json::new(&patch), strict: false }
+    Some(request::json_patch_to(&versions.live, &result))
 }
 
 /// `prune` in structured-merge-diff: a field stays if another manager has a part of it, a list item only if

@@ -3,12 +3,15 @@
 mod arrivals;
 mod assess;
 mod attribution;
+mod candidates;
+mod causes;
 mod chart;
 mod check;
 mod drift;
 mod hooks;
 mod local;
 mod migration;
+mod oddities;
 pub mod offline;
 mod outcome;
 mod rejection;

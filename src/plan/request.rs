@@ -136,3 +136,9 @@ fn patch(
     request.restores = false;
     Ok((Verb::MergePatch, merge::two_way(&old, &new)))
 }
+
+/// A request of our own, to learn what the server makes of `wanted`.
+pub fn json_patch_to(live: &Value, wanted: &Value) -> Write {
+    let patch = serde_json::to_value(json_patch::diff(live, wanted)).expect("a patch is JSON");
+    Write { verb: Verb::JsonPatch, body: Json::new(&patch), strict: false }
+}

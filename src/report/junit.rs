@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
+use super::entry::{Entry, Writer};
 use super::line::{join, printable};
-use super::outline::{self, Entry, Writer};
+use super::outline;
 use super::{FailOn, View, text};
 use crate::findings::Action;
 use crate::rules::Report;

@@ -1,7 +1,8 @@
 //! `-o markdown`: a comment for a pull request. All text from outside stands in code spans and fences.
 
+use super::entry::Entry;
 use super::line::{Line, counted, join, printable};
-use super::outline::{self, Entry, Section};
+use super::outline::{self, Section};
 use super::{Detail, View, text, values, verdict};
 use crate::findings::Question;
 use crate::rules::Report;

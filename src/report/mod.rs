@@ -1,5 +1,6 @@
 //! One report, and one small writer for each format.
 
+mod entry;
 pub mod helm_diff;
 mod junit;
 mod line;

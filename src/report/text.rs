@@ -1,7 +1,8 @@
 //! `-o text`: the report for a terminal.
 
+use super::entry::{Entry, Weight};
 use super::line::{Line, Tone, join};
-use super::outline::{self, Entry, Section, Weight};
+use super::outline::{self, Section};
 use super::{Detail, View, verdict};
 use crate::findings::{Action, Question};
 use crate::rules::Report;

@@ -115,3 +115,16 @@ the same object twice:
     @config c
   flags: --install
   expect: {3: fails}
+the chart has the release's own namespace:
+  no_namespace: true
+  no_pipe: true
+  after: "@object v1 | Namespace | name: $NS"
+  flags: --install
+  expect: {both: fails}
+the chart and the flag both make the namespace:
+  no_namespace: true
+  no_pipe: true
+  after: "@object v1 | Namespace | name: $NS"
+  flags: --install --create-namespace
+  kinds: namespaces
+  expect: {3: fails, 4: changes}
