@@ -75,8 +75,8 @@ impl Cluster {
         self.pace.concurrency()
     }
 
-    pub async fn issued_token(&self) -> Option<String> {
-        self.credentials.issued_token().await
+    pub async fn token(&self) -> Option<String> {
+        self.credentials.token().await
     }
 
     pub(super) async fn get(&self, path: &str, accept: &'static str) -> Result<Json, Error> {

@@ -59,9 +59,9 @@ impl Credentials {
         self.current.lock().await.authorization.clone()
     }
 
-    /// The token that an exec plugin gave, so that Helm need not run the plugin again.
-    pub async fn issued_token(&self) -> Option<String> {
-        let header = self.authorization().await.filter(|_| self.user.exec.is_some())?;
+    /// For Helm, which then need not run an exec plugin again.
+    pub async fn token(&self) -> Option<String> {
+        let header = self.authorization().await?;
         Some(header.to_str().ok()?.strip_prefix("Bearer ")?.to_owned())
     }
 

@@ -8,7 +8,7 @@ use super::discovery::escape;
 use super::{Address, Cluster, Error};
 use crate::manifest::Json;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Verb {
     Apply { force: bool },
     Create,
@@ -18,7 +18,7 @@ pub enum Verb {
     JsonPatch,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Write {
     pub verb: Verb,
     pub body: Json,

@@ -37,7 +37,7 @@ pub struct Target {
     pub(super) config: Config,
     pub(super) proxy_url: Option<String>,
     pub context: Option<String>,
-    /// A kubeconfig that holds just this cluster and identity, with the flags worked in.
+    /// A kubeconfig that holds just this cluster and identity, with the flags worked in and without the token.
     pub resolved: Kubeconfig,
 }
 
@@ -67,13 +67,15 @@ impl Target {
         override_user(&mut user, flags);
 
         let proxy_url = cluster.proxy_url.clone();
-        let resolved: Kubeconfig = serde_json::from_value(json!({
+        let mut resolved: Kubeconfig = serde_json::from_value(json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "helmdrift",
             "contexts": [{"name": "helmdrift", "context": {"cluster": "cluster", "user": "user", "namespace": namespace}}],
             "clusters": [{"name": "cluster", "cluster": cluster}],
             "users": [{"name": "user", "user": user}],
         }))?;
         let mut for_kube = resolved.clone();
+        let user = resolved.auth_infos[0].auth_info.get_or_insert_default();
+        (user.token, user.auth_provider) = (None, None);
         // kube would otherwise parse the proxy variables, by stricter rules than kubectl's.
         for_kube.clusters[0].cluster.get_or_insert_default().proxy_url = Some("http://unused".into());
         let config = Config::from_custom_kubeconfig(for_kube, &KubeConfigOptions::default()).await;

@@ -16,18 +16,17 @@ use crate::rules::{Rules, Secrets, scrub_helm_error};
 pub struct Session {
     pub target: Target,
     pub cluster: Cluster,
-    connection: Connection,
 }
 
 impl Session {
     pub async fn open(connection: Connection) -> Result<Session> {
         let target = Target::resolve(&connection).await?;
         let cluster = Cluster::connect(&target, &connection).await?;
-        Ok(Session { target, cluster, connection })
+        Ok(Session { target, cluster })
     }
 
     pub async fn plan_chart(&self, planner: &Planner<'_>, render: &Render, secrets: Secrets) -> Result<Findings> {
-        let helm = Helm::connected(&self.connection, &self.target, self.cluster.issued_token().await)?;
+        let helm = Helm::connected(&self.target, self.cluster.token().await)?;
         let id = ReleaseId { namespace: self.target.namespace().to_owned(), name: render.release.clone() };
         match planner.plan_chart(&helm, render, &id).await {
             Ok(findings) => Ok(findings),

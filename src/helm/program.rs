@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use crate::cluster::{Connection, Target};
+use crate::cluster::Target;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Major {
@@ -24,7 +24,7 @@ pub(super) struct Failure(pub String);
 
 pub struct Helm {
     program: OsString,
-    environment: Vec<(&'static str, OsString)>,
+    environment: Vec<(OsString, OsString)>,
     /// Deleted when this is dropped.
     _kubeconfig: Option<NamedTempFile>,
 }
@@ -33,37 +33,25 @@ impl Helm {
     /// For commands that need no cluster.
     pub fn offline(namespace: Option<&str>) -> Helm {
         let program = std::env::var_os("HELM_BIN").filter(|name| !name.is_empty()).unwrap_or_else(|| "helm".into());
-        let environment = namespace.map(|namespace| ("HELM_NAMESPACE", namespace.into())).into_iter().collect();
+        // Collecting garbage half as often takes a tenth to a quarter off a dry run, for a quarter more memory.
+        let mut environment = vec![("GOGC".into(), std::env::var_os("GOGC").unwrap_or("200".into()))];
+        environment.extend(namespace.map(|namespace| ("HELM_NAMESPACE".into(), namespace.into())));
         Helm { program, environment, _kubeconfig: None }
     }
 
-    /// Settings go by the environment, where other users of the machine cannot read a token.
-    pub fn connected(flags: &Connection, target: &Target, issued_token: Option<String>) -> Result<Helm> {
+    /// Helm gets a kubeconfig of just this cluster and user. It lacks some of kubectl's flags, and it parses its
+    /// kubeconfig six times for each object, which takes seconds where that has many contexts.
+    pub fn connected(target: &Target, token: Option<String>) -> Result<Helm> {
+        let mut file = NamedTempFile::new().context("cannot write a kubeconfig for helm")?;
+        file.write_all(&serde_json::to_vec(&target.resolved)?)?;
         let mut helm = Helm::offline(Some(target.namespace()));
-        let mut flags = Connection { context: target.context.clone(), ..flags.clone() };
-        let beyond_helm =
-            [&flags.cluster, &flags.user, &flags.client_certificate, &flags.client_key, &flags.impersonate_uid];
-        if beyond_helm.iter().any(|flag| flag.is_some())
-            || flags.impersonate_groups.iter().any(|group| group.contains(','))
-        {
-            let mut file = NamedTempFile::new().context("cannot write a kubeconfig for helm")?;
-            file.write_all(&serde_json::to_vec(&target.resolved)?)?;
-            flags = Connection { kubeconfig: Some(file.path().to_owned()), ..Connection::default() };
-            helm._kubeconfig = Some(file);
-        }
-        let settings = [
-            ("HELM_KUBECONTEXT", flags.context),
-            ("HELM_KUBEAPISERVER", flags.server),
-            ("HELM_KUBETOKEN", flags.token.or(issued_token)),
-            ("HELM_KUBECAFILE", flags.certificate_authority),
-            ("HELM_KUBETLS_SERVER_NAME", flags.tls_server_name),
-            ("HELM_KUBEINSECURE_SKIP_TLS_VERIFY", Some(flags.insecure.to_string())),
-            ("HELM_KUBEASUSER", flags.impersonate),
-            ("HELM_KUBEASGROUPS", Some(flags.impersonate_groups.join(","))),
-        ];
-        helm.environment.extend(settings.map(|(name, value)| (name, value.unwrap_or_default().into())));
-        helm.environment.extend(flags.kubeconfig.map(|path| ("KUBECONFIG", path.into())));
-        Ok(helm)
+        let overrides =
+            std::env::vars_os().map(|(name, _)| name).filter(|name| name.as_encoded_bytes().starts_with(b"HELM_KUBE"));
+        helm.environment.extend(overrides.map(|name| (name, OsString::new())));
+        helm.environment.push(("KUBECONFIG".into(), file.path().into()));
+        // A token stays off the disk and off the command line.
+        helm.environment.extend(token.map(|token| ("HELM_KUBETOKEN".into(), token.into())));
+        Ok(Helm { _kubeconfig: Some(file), ..helm })
     }
 
     /// Helm 4 where there is no `helm` to ask.

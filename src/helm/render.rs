@@ -1,6 +1,7 @@
 //! Has Helm render a chart with the user's own flags.
 
 use std::io::Write;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
@@ -112,6 +113,14 @@ impl Render {
     /// Whether Helm can be run again with the same input, which a pipe such as `-f <(...)` gives only once.
     pub fn is_repeatable(&self) -> bool {
         self.flags.value_files().all(|path| std::fs::metadata(path).ok().is_none_or(|file| file.is_file()))
+    }
+
+    /// Whether a render only reads local files: it downloads nothing, writes nothing and runs no other program.
+    pub fn is_local(&self) -> bool {
+        let has_effects = ["repo", "dependency-update", "post-renderer"]
+            .iter()
+            .any(|flag| self.flags.values_of(flag).next().is_some());
+        !has_effects && Path::new(&self.chart).exists() && !self.flags.value_files().any(|path| path.contains("://"))
     }
 
     fn reuses_values(&self) -> bool {

@@ -11,13 +11,25 @@ use crate::findings::{Cause, Change, Findings, Obstacle};
 use crate::helm::marks::ReleaseId;
 use crate::helm::{Capabilities, Helm, Major, Render, Rendered};
 use crate::manifest::{Document, Role};
+use crate::task::Memo;
 
+/// Helm's dry run spends milliseconds on each object. With few or with very large ones, a rehearsal does not pay.
+const FEWEST_TO_REHEARSE: usize = 50;
+const MOST_BYTES_TO_REHEARSE: usize = 2 << 20;
 const HELM_4_FLAGS: [&str; 4] = ["server-side", "force-conflicts", "force-replace", "rollback-on-failure"];
 
 impl Planner<'_> {
     pub async fn plan_chart(&self, helm: &Helm, render: &Render, id: &ReleaseId) -> Result<Findings> {
-        let (rendered, past) = tokio::try_join!(render.dry_run(helm), async { Ok(self.read_ahead(id).await) })?;
-        let mut upgrade = Upgrade::new(&id.namespace, Some(&id.name), past, Vec::new());
+        let meanwhile = async {
+            tokio::join!(self.read_ahead(id), self.rehearse(helm, render, id));
+            std::future::pending().await
+        };
+        let rendered = tokio::select! {
+            biased;
+            rendered = render.dry_run(helm) => rendered?,
+            never = meanwhile => never,
+        };
+        let mut upgrade = Upgrade::new(&id.namespace, Some(&id.name), self.past(id).await, Vec::new());
         let major = if let Some(rendered) = &rendered { rendered.helm } else { helm.major().await };
         upgrade.helm = Some(major);
         let versions = rendered
@@ -26,10 +38,10 @@ impl Planner<'_> {
             .map(|Rendered { record, .. }| [record.chart.version.clone(), record.chart.app_version.clone()]);
         self.fill_in_documents(&mut upgrade, helm, render, rendered).await?;
 
-        if matches!(upgrade.past, Past::NotInstalled) && !render.flags.is_on("install") {
-            upgrade.rejections.push(Obstacle::new("the release does not exist").hint("--install installs it"));
-        }
         if matches!(upgrade.past, Past::NotInstalled) {
+            if !render.flags.is_on("install") {
+                upgrade.rejections.push(Obstacle::new("the release does not exist").hint("--install installs it"));
+            }
             upgrade.rejections.extend(self.namespace_obstacle(&upgrade).await);
         }
         let unknown_flags =
@@ -74,14 +86,29 @@ impl Planner<'_> {
         self.storage.past(id).await
     }
 
-    async fn read_ahead(&self, id: &ReleaseId) -> Past {
-        let past = self.past(id).await;
-        if let Some(baseline) = past.baseline() {
+    async fn read_ahead(&self, id: &ReleaseId) {
+        if let Some(baseline) = self.past(id).await.baseline() {
             let apis = self.apis(baseline.objects()).await;
             let addresses = baseline.objects().filter_map(|document| apis.address(document, &id.namespace).ok()?);
             self.live.load(self.cluster, addresses, true).await;
         }
-        past
+    }
+
+    /// Plans the far quicker `helm template` while the real render is awaited. Only the server's answers are kept,
+    /// and one is used only for the very same request, so a render that differs costs nothing but time.
+    async fn rehearse(&self, helm: &Helm, render: &Render, id: &ReleaseId) {
+        let past = self.past(id).await;
+        let Some(baseline) = past.baseline().filter(|_| render.is_local() && render.is_repeatable()) else { return };
+        let bytes: usize = baseline.objects().map(|document| document.json.bytes().len()).sum();
+        if baseline.objects().count() < FEWEST_TO_REHEARSE || bytes > MOST_BYTES_TO_REHEARSE {
+            return;
+        }
+        let capabilities = Capabilities { is_upgrade: true, ..Capabilities::default() };
+        if let Ok(mut documents) = render.template(helm, &capabilities, Some(baseline)).await {
+            documents.retain(|document| document.role == Role::Object);
+            self.rehearsed.get_or_init(async || Memo::default()).await;
+            self.plan(&[Upgrade::new(&id.namespace, Some(&id.name), past, documents)]).await;
+        }
     }
 
     /// Helm's dry run is the render, except where it stops early or would miss what `crds/` brings.

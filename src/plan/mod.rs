@@ -35,11 +35,12 @@ pub use attribution::Hints;
 pub use release::{Options, Upgrade};
 pub use storage::{Driver, Past, release_names};
 
-use crate::cluster::{Address, Api, Cluster, Error, LiveObjects};
+use crate::cluster::{Address, Answer, Api, Cluster, Error, LiveObjects, Write};
 use crate::findings::{Findings, Resource};
 use crate::helm::{Helm, Major};
 use crate::manifest::{Document, Role};
 use crate::rules::Rules;
+use crate::task::Memo;
 use arrivals::Arrivals;
 use storage::Storage;
 use subject::Subject;
@@ -51,11 +52,14 @@ pub struct Planner<'a> {
     rules: Arc<Rules>,
     options: Options,
     helm_on_path: OnceCell<Major>,
+    /// Set once a rehearsal starts: the answers so far, which the real plan need not ask for again.
+    rehearsed: OnceCell<Answers>,
     progress: ProgressBar,
 }
 
 /// Where each kind is served, by `apiVersion` and `kind`.
 struct Apis<'a>(HashMap<(&'a str, &'a str), Discovered>);
+type Answers = Memo<(Address, Write), Result<Answer, Error>>;
 type Discovered = Result<Option<Arc<Api>>, Error>;
 
 impl Apis<'_> {
@@ -82,6 +86,7 @@ impl<'a> Planner<'a> {
             rules,
             options,
             helm_on_path: OnceCell::new(),
+            rehearsed: OnceCell::new(),
             progress,
         }
     }
@@ -104,6 +109,7 @@ impl<'a> Planner<'a> {
         let arrivals = Arrivals::of(&subjects);
         subjects.sort_by(|a, b| (a.procedure.index, &a.id).cmp(&(b.procedure.index, &b.id)));
 
+        self.progress.reset();
         self.progress.set_length(subjects.len() as u64);
         let check = async |(order, subject): (usize, Subject)| {
             let role = subject.document().role.clone();

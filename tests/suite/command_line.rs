@@ -109,3 +109,10 @@ fn kubectl_completes_through_the_helper() {
     assert_eq!(complete("upgrade app ''"), ":0 ");
     assert_eq!(complete("-f ''"), ":0 ");
 }
+
+#[test]
+fn an_early_answer_never_stands_in_for_the_real_render() {
+    let filler: String = (0..120).map(|index| format!("@config c{index}\n")).collect();
+    let scene = Scene::installed(4, &(filler + "@config revision | number: r{{ .Release.Revision }}"));
+    scene.run("drift upgrade app chart").expect(1, &["- r1\n      + r2", "1 to change, 120 unchanged"]);
+}
