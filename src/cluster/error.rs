@@ -56,7 +56,10 @@ pub struct Cause {
 }
 
 /// Faults in a request that the server reports with status 500, because its patch code returns plain errors.
-const FAULTS_OF_THE_REQUEST: [&str; 13] = [
+const FAULTS_OF_THE_REQUEST: &[&str] = &[
+    "unable to convert unstructured object",
+    "unknown patch type",
+    "strconv.ParseUint",
     "failed to create typed patch object",
     "failed to create typed live object",
     "failed to create manager for existing fields",

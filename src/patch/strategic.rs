@@ -107,8 +107,9 @@ impl Builder {
             return Ok(());
         }
         let key = Key(shape.merge_key.as_deref());
-        if let Some(key) = key.0.filter(|key| old.iter().chain(new).any(|item| item.get(key).is_none())) {
-            return Err(Error::NoMergeKey { list: name.into(), key: key.into() });
+        let is_nested = |value: &Value| value.is_object() || value.is_array();
+        if old.iter().chain(new).any(|item| key.0.map_or(Some(item), |key| item.get(key)).is_none_or(is_nested)) {
+            return Err(Error::NoMergeKey { list: name.into(), key: key.0.unwrap_or("plain value").into() });
         }
         let (old_sorted, new_sorted) = (key.sorted(old), key.sorted(new));
         let mut entries = Vec::new();

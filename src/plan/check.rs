@@ -54,7 +54,15 @@ impl Planner<'_> {
             if !outcome.is_racing || rereads == MAX_REREADS {
                 break;
             }
-            live = self.cluster.read(address).await?;
+            let earlier = std::mem::replace(&mut live, self.cluster.read(address).await?);
+            // Nobody wrote, so the refusal is the request's own doing, such as a `resourceVersion` in the chart.
+            if outcome.refusal.is_some()
+                && earlier.is_some()
+                && version_of(earlier.as_ref()) == version_of(live.as_ref())
+            {
+                outcome.is_racing = false;
+                break;
+            }
         }
         if outcome.is_racing && outcome.refusal.is_some() {
             return Err(Error::Fault("someone kept changing it while it was checked".into()));
@@ -196,12 +204,14 @@ impl Planner<'_> {
     }
 }
 
+fn version_of(object: Option<&Json>) -> String {
+    object.map(Metadata::of).unwrap_or_default().resource_version
+}
+
 /// A dry run's answer has the `resourceVersion` of the object that it started from.
 fn is_out_of_date(outcome: &Outcome, live: Option<&Json>) -> bool {
     match (&outcome.prediction, &outcome.refusal) {
-        (Prediction::Server(answer), _) => {
-            Metadata::of(answer).resource_version != live.map(Metadata::of).unwrap_or_default().resource_version
-        }
+        (Prediction::Server(answer), _) => version_of(Some(answer)) != version_of(live),
         (_, Some(refusal)) => refusal.code == 409 || refusal.code == 404 && live.is_some(),
         _ => false,
     }

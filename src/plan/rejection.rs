@@ -53,6 +53,12 @@ fn without_preamble(message: &str) -> String {
     if let Some((_, unknown)) = message.rsplit_once("strict decoding error: ") {
         return unknown.to_owned();
     }
+    if let Some((_, cause)) = message
+        .strip_prefix("failed to convert new object")
+        .and_then(|rest| rest.split_once("unable to convert")?.1.split_once(": "))
+    {
+        return format!("a value has the wrong form: {cause}");
+    }
     let after_object =
         message.strip_prefix("failed to create typed patch object").and_then(|rest| rest.split_once("): "));
     after_object.map_or(message, |(_, rest)| rest.trim_start_matches('.').trim_start_matches("errors:\n")).to_owned()

@@ -45,6 +45,10 @@ impl Rule {
         if let Value::String(selector) = entry {
             return Rule::new(Some(&selector), None);
         }
+        // Otherwise a forgotten value would widen the rule.
+        if let Some((key, _)) = entry.as_object().into_iter().flatten().find(|(_, value)| value.is_null()) {
+            bail!("`{key}` has no value");
+        }
         let entry: Entry = serde_json::from_value(entry)?;
         Rule::new(entry.r#match.as_deref(), entry.manager.as_deref())
     }
@@ -91,7 +95,8 @@ impl Rules {
         match document["version"].as_u64() {
             Some(FORMAT_VERSION) => {}
             Some(version) => bail!("it has version {version}, and this helmdrift reads version {FORMAT_VERSION}"),
-            None => bail!("it must have the line `version: {FORMAT_VERSION}`"),
+            None if document["version"].is_null() => bail!("it must have the line `version: {FORMAT_VERSION}`"),
+            None => bail!("its version must be a number, without quotes"),
         }
         let file: Format = serde_json::from_value(document)?;
         let rules = |entries: Option<Vec<Value>>| entries.into_iter().flatten().map(Rule::from_entry);
@@ -155,6 +160,7 @@ mod tests {
         let error = |text: &str| format!("{:#}", Rules::parse(text).unwrap_err());
         assert_eq!(error("ignore: []"), "it must have the line `version: 1`");
         assert_eq!(error("version: 2\nnew: 1"), "it has version 2, and this helmdrift reads version 1");
+        assert_eq!(error("version: 1\nignore: [{match: Job, manager: }]"), "under ignore: `manager` has no value");
         assert!(error("version: 1\nignores: []").starts_with("unknown field `ignores`, expected one of"));
         assert!(error("version: 1\nignore: [spec.replicas]").contains("a rule is KIND[/NAME][:PATH]"));
     }

@@ -118,3 +118,20 @@ a delete is denied:
   after: "@config c"
   says: it cannot be deleted
   expect: {3: nothing, 4: fails}
+a quantity is misspelt:
+  before: "@web"
+  after: "@web resources: {limits: {memory: 1GB}}"
+  says: quantities must match
+  expect: {both: fails}
+a Secret's data is not base64:
+  before: "@secret s"
+  after: "@secret s | data: {a: not base64}"
+  expect: {both: fails}
+the chart holds an old resourceVersion:
+  before: "@config c"
+  after: "@config c | - | resourceVersion: '1'"
+  expect: {both: fails}
+a key that is a map:
+  before: "@web env: [{name: A}]"
+  after: "@web env: [{name: {a: b}}]"
+  expect: {4: fails}
