@@ -28,6 +28,9 @@ pub struct Findings {
     pub hooks: Vec<Resource>,
     /// What holds for the run as a whole.
     pub notes: Vec<String>,
+    /// Objects of the releases that the report leaves out, and whose secrets must be masked all the same.
+    #[serde(skip)]
+    pub unlisted: Vec<Resource>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -219,6 +222,12 @@ pub struct Drift {
 impl Serialize for Path {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
+    }
+}
+
+impl Drift {
+    pub fn of_object(fate: Fate) -> Drift {
+        Drift { field: Path::default(), stored: None, live: None, manager: None, time: None, fate, hint: None }
     }
 }
 

@@ -126,6 +126,11 @@ impl LiveObjects {
         join_all(groups.into_iter().map(load_group)).await;
     }
 
+    /// The object, if it has been read and exists.
+    pub fn known(&self, address: &Address) -> Option<Json> {
+        self.0.borrow().get(address)?.clone().ok()?
+    }
+
     pub async fn get(&self, cluster: &Cluster, address: &Address) -> Result<Option<Json>, Error> {
         let known = self.0.borrow().get(address).cloned();
         match known {

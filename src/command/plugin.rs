@@ -53,9 +53,9 @@ pub async fn run(settings: Settings) -> Result<u8> {
         }
     };
     let is_test = |hook: &Resource| hook.events.iter().all(|event| event.starts_with("test"));
-    findings
-        .hooks
-        .retain(|hook| hook.action == Action::Reject || !no_hooks && (settings.includes_tests || !is_test(hook)));
+    let is_left_out =
+        |hook: &mut Resource| hook.action != Action::Reject && (no_hooks || !settings.includes_tests && is_test(hook));
+    findings.unlisted.extend(findings.hooks.extract_if(.., is_left_out));
     findings.notes.extend(settings.notes);
 
     let report = rules.apply(findings, secrets);

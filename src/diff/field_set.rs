@@ -83,9 +83,24 @@ impl<'a> FromIterator<&'a Path> for FieldSet {
 fn parse_step(key: &str) -> Option<Step> {
     Some(match key.split_once(':')? {
         ("f", name) => Step::Field(name.to_owned()),
-        ("k", key) => Step::Key(serde_json::from_str::<BTreeMap<_, _>>(key).ok()?.into_iter().collect()),
+        ("k", key) => Step::Key(
+            serde_json::from_str::<BTreeMap<_, _>>(key).ok().filter(|key| !key.is_empty())?.into_iter().collect(),
+        ),
         ("v", value) => Step::Value(serde_json::from_str(value).ok()?),
         ("i", index) => Step::Index(index.parse().ok()?),
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn steps_that_name_nothing_are_passed_over() {
+        let set = FieldSet::from_fields_v1(&json!({"f:a": {}, "k:{}": {}, "k:[": {}, "z:b": {}}));
+        assert_eq!(set.members(), [Path::of(&["a"])]);
+    }
 }

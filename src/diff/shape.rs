@@ -116,7 +116,9 @@ impl Shape {
                     field.learn(below);
                 }
                 Step::Key(key) => {
-                    self.keys.extend(key.iter().map(|(name, _)| (name.clone(), None)));
+                    // The set does not show defaults. This one comes with every port list that a CRD embeds.
+                    self.keys
+                        .extend(key.iter().map(|(name, _)| (name.clone(), (name == "protocol").then(|| "TCP".into()))));
                     self.learn(below);
                 }
                 Step::Value(_) => self.set = true,
@@ -137,6 +139,10 @@ impl Shape {
         path.0.iter().fold(self, Shape::child)
     }
 
+    pub fn is_keyed(&self) -> bool {
+        self.set || !self.keys.is_empty()
+    }
+
     /// The step that names `item` in a list of this shape.
     pub fn step_of(&self, item: &Value) -> Option<Step> {
         if self.set {
@@ -150,7 +156,7 @@ impl Shape {
 
     /// The step of every item, where each has one of its own.
     pub fn steps_of(&self, items: &[Value]) -> Option<Vec<Step>> {
-        if !self.set && self.keys.is_empty() {
+        if !self.is_keyed() {
             return None;
         }
         let steps = items.iter().map(|item| self.step_of(item)).collect::<Option<Vec<_>>>()?;

@@ -117,7 +117,9 @@ impl Document {
         };
         let role = match list.unwrap_or(metadata)["annotations"]["helm.sh/hook"].as_str() {
             _ if template.as_deref().is_some_and(is_in_crds_folder) => Role::Crd,
-            Some(events) => Role::Hook(events.split(',').map(|event| event.trim().to_lowercase()).collect()),
+            Some(events) => Role::Hook(
+                events.split(',').map(|event| event.trim().to_lowercase().replace("test-success", "test")).collect(),
+            ),
             None => Role::Object,
         };
         let labels = &metadata["labels"];
@@ -173,6 +175,6 @@ impl Document {
 pub(super) const RENDER_FIRST: &str = "Pipe `helm template` into -f -, or use `kubectl helmdrift upgrade`";
 
 /// Whether a path is `CHART/[charts/SUBCHART/]*crds/...`, unlike `CHART/templates/crds/...`.
-fn is_in_crds_folder(template: &str) -> bool {
+pub(super) fn is_in_crds_folder(template: &str) -> bool {
     template.split('/').skip(1).step_by(2).find(|folder| *folder != "charts") == Some("crds")
 }

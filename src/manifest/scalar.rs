@@ -56,9 +56,18 @@ fn float(text: &str) -> Option<Number> {
 }
 
 /// Go writes a whole float without a fraction, so it is read back as an integer.
-pub fn from_float(float: f64) -> Option<Number> {
+fn from_float(float: f64) -> Option<Number> {
     let whole = (float.fract() == 0.0 && float.abs() < 1e19).then(|| float.to_string().parse::<i64>().ok());
     whole.flatten().map(Number::from).or_else(|| Number::from_f64(float))
+}
+
+/// A float as a map's key: `strconv.FormatFloat(key, 'g', -1, 32)`.
+pub fn float_key(key: f64) -> String {
+    let scientific = format!("{:e}", key as f32);
+    match scientific.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
+        Some((digits, exponent @ (..-4 | 6..))) => format!("{digits}e{exponent:+03}"),
+        _ => (key as f32).to_string(),
+    }
 }
 
 #[cfg(test)]

@@ -6,15 +6,28 @@ use anyhow::{Result, anyhow, bail};
 use rayon::prelude::*;
 use serde_json::Value;
 
+use super::document::is_in_crds_folder;
 use super::yaml::{self, Extent, MAX_DEPTH, SyntaxError};
-use super::{Document, Place};
+use super::{Document, Place, Role};
 
 /// Reads multi-document YAML, or JSON values that follow one another. `file` names the text in errors.
 pub fn parse(text: &str, file: &str) -> Result<Vec<Document>> {
     let file: Arc<str> = file.into();
     let results: Vec<_> = split(text).into_par_iter().map(|chunk| chunk.parse(&file)).collect();
     // In order, so that the first error in the text is the one reported.
-    Ok(results.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    let mut documents: Vec<Document> = results.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+    // A file under `crds/` is often another chart's output, with that chart's comments.
+    for next in 1..documents.len() {
+        let (previous, document) = (&documents[next - 1], &documents[next]);
+        if previous.role == Role::Crd
+            && document.is_crd()
+            && document.role == Role::Object
+            && document.chart() != previous.chart()
+        {
+            (documents[next].role, documents[next].template) = (Role::Crd, previous.template.clone());
+        }
+    }
+    Ok(documents)
 }
 
 struct Chunk<'a> {
@@ -28,17 +41,22 @@ struct Chunk<'a> {
 fn split(text: &str) -> Vec<Chunk<'_>> {
     let mut chunks = Vec::new();
     let (mut start, mut first_line, mut template) = (0, 1, None);
-    let (mut offset, mut in_header) = (0, true);
+    let (mut offset, mut in_header, mut has_source) = (0, true, false);
+    let is_comment = |line: &str| line.starts_with('#') || line.trim().is_empty();
     for (index, line) in text.split_inclusive('\n').enumerate() {
         let after_marker = line.trim_start_matches('\u{feff}').strip_prefix("---");
         if after_marker.is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace)) {
+            // Where a file of `crds/` starts with `---`, Helm's comment is for the document after it.
+            let awaits_document = has_source && text[start..offset].lines().skip(1).all(is_comment);
             chunks.push(Chunk { text: &text[start..offset], first_line, template: Option::clone(&template) });
-            (start, first_line, in_header) = (offset, index + 1, true);
+            let is_crd_file = template.as_deref().is_some_and(is_in_crds_folder);
+            (start, first_line, in_header, has_source) = (offset, index + 1, !(awaits_document && is_crd_file), false);
         } else if in_header {
             if let Some(path) = line.strip_prefix("# Source: ").map(str::trim).filter(|path| is_chart_path(path)) {
-                template = Some(path.into());
+                // Helm's own comment comes first, and a template may have another.
+                (template, in_header, has_source) = (Some(path.into()), false, true);
             }
-            in_header = line.starts_with('#') || line.trim().is_empty();
+            in_header &= is_comment(line);
         }
         offset += line.len();
     }
@@ -107,7 +125,11 @@ impl Chunk<'_> {
             return Ok(());
         };
         let item_kind = Value::from(item_kind);
-        let Some(Value::Array(items)) = object.remove("items") else { return Ok(()) };
+        let items = match object.remove("items") {
+            Some(Value::Array(items)) => items,
+            None | Some(Value::Null) => Vec::new(),
+            Some(_) => bail!("{place}: the items of the List are not a list"),
+        };
         for mut item in items {
             // The items of a ConfigMapList need not repeat their kind.
             if item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null() {
@@ -123,7 +145,6 @@ impl Chunk<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::manifest::Role;
 
     const A: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
     const B: &str = r#"{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "b"}}"#;
@@ -151,6 +172,8 @@ mod tests {
         let role = |path: &str| parse(&format!("---\n# Source: {path}\n---\n{A}"), "-").unwrap().remove(0).role;
         assert_eq!(role("shop/crds/a.yaml"), Role::Crd);
         assert_eq!(role("shop/charts/crds/crds/a.yaml"), Role::Crd);
+        assert_eq!(role("shop/crds/a.yaml\n---\n# Source: other/templates/a.yaml"), Role::Crd);
+        assert_eq!(role("shop/templates/a.yaml\n# Source: other/crds/a.yaml"), Role::Object);
         assert_eq!(role("shop/templates/crds/a.yaml"), Role::Object);
         assert_eq!(role("shop/charts/crds/templates/a.yaml"), Role::Object);
     }

@@ -1,5 +1,6 @@
 //! YAML as sigs.k8s.io/yaml reads it. Errors give a line and never quote the text, which may be a Secret.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use base64::prelude::*;
@@ -11,6 +12,8 @@ use super::scalar;
 pub const MAX_DEPTH: usize = 100;
 /// The most memory that the copies made for anchors and aliases may take in one document.
 const MAX_ALIAS_BYTES: usize = 32 << 20;
+/// Each repair reads the text again; this bounds all of them together.
+const MAX_REPAIRED_BYTES: usize = 16 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {message}")]
@@ -27,13 +30,16 @@ impl SyntaxError {
 
 /// Every document of `text`.
 pub fn load(text: &str) -> Result<Vec<Value>, SyntaxError> {
-    let mut loader = Loader { parser: Parser::new_from_str(text), line: 1, anchors: HashMap::new(), copied: 0 };
-    let mut documents = Vec::new();
+    let mut text = Cow::from(text);
+    let mut repairs = 0..MAX_REPAIRED_BYTES / text.len().max(1024);
     loop {
-        match loader.next()? {
-            Event::StreamEnd { .. } => return Ok(documents),
-            event if event.is_node() => documents.push(loader.node(event, 0)?),
-            _ => {}
+        let parser = Parser::new_from_str(&text);
+        let mut loader = Loader { parser, line: 1, anchors: HashMap::new(), copied: 0, tight_comment: None };
+        let (documents, tight_comment) = (loader.documents(), loader.tight_comment);
+        // go-yaml reads `"text"#comment`, which a template's `-}}` easily makes, and the parser does not.
+        match tight_comment.and_then(|from| text.char_indices().skip(from).find(|(_, c)| *c == '#')) {
+            Some((at, _)) if repairs.next().is_some() => text.to_mut().insert(at, ' '),
+            _ => return documents,
         }
     }
 }
@@ -49,9 +55,22 @@ struct Loader<'a> {
     line: usize,
     anchors: HashMap<usize, (Value, Extent)>,
     copied: usize,
+    /// The character at or after which a comment lacks the space before it.
+    tight_comment: Option<usize>,
 }
 
 impl<'a> Loader<'a> {
+    fn documents(&mut self) -> Result<Vec<Value>, SyntaxError> {
+        let mut documents = Vec::new();
+        loop {
+            match self.next()? {
+                Event::StreamEnd { .. } => return Ok(documents),
+                event if event.is_node() => documents.push(self.node(event, 0)?),
+                _ => {}
+            }
+        }
+    }
+
     fn next(&mut self) -> Result<Event<'a>, SyntaxError> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => {
@@ -60,6 +79,8 @@ impl<'a> Loader<'a> {
             }
             Some(Err(error)) => {
                 self.line = error.marker().line();
+                self.tight_comment =
+                    matches!(error.kind(), ErrorKind::CommentNotSeparated).then(|| error.marker().index());
                 Err(match error.kind() {
                     ErrorKind::UnexpectedCharacter { .. } => self.error("this character cannot start a YAML value"),
                     ErrorKind::RecursionLimitExceeded => SyntaxError::too_deep(self.line),
@@ -145,6 +166,7 @@ impl<'a> Loader<'a> {
             let merges = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
             let key = match self.node(event, depth + 1)? {
                 Value::String(key) => key,
+                Value::Number(key) if key.is_f64() => scalar::float_key(key.as_f64().unwrap_or_default()),
                 key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
                 _ => return Err(self.error("a key must be text; is this a template that was not rendered?")),
             };
@@ -205,6 +227,12 @@ mod tests {
         let expected =
             json!({"base": {"a": 1, "b": 1}, "m": {"a": 1, "b": 2}, "l": {"k": 1}, "true": 1, "16": 1, "d": 2});
         assert_eq!(load(text).unwrap(), [expected]);
+    }
+
+    #[test]
+    fn float_keys_and_tight_comments_follow_go_yaml() {
+        let text = "0.000001: 'ä'#c\n3.14159265358979: [1]#c\n1234567.5: |#c\n  x # y\n";
+        assert_eq!(load(text).unwrap(), [json!({"1e-06": "ä", "3.1415927": [1], "1.2345675e+06": "x # y\n"})]);
     }
 
     #[test]

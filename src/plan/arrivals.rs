@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 
+use super::oddities::node_ports;
 use super::subject::Subject;
 use crate::cluster::{Answer, Error};
 use crate::diff::Shape;
@@ -12,11 +13,22 @@ use crate::manifest::{Document, Role};
 
 #[derive(Default)]
 pub struct Arrivals {
-    /// The kinds of the objects that the upgrade applies, in lower case, by name.
-    kinds_by_name: HashMap<String, Vec<String>>,
+    /// The objects that the upgrade applies, by name.
+    kinds_by_name: HashMap<String, Vec<Arrival>>,
+    /// The release and the line of each Service that gives up a node port.
+    freed_node_ports: HashMap<u64, (usize, usize)>,
+    /// Namespaces whose quota or limits change.
+    new_limits: HashSet<Option<String>>,
     /// The release that defines a new group and kind, and whether it does so under `crds/`.
     new_crds: HashMap<(String, String), (usize, bool)>,
     changed_crds: HashSet<(String, String)>,
+}
+
+struct Arrival {
+    /// In lower case.
+    kind: String,
+    /// The release of an ordinary object, which comes after that release's pre-hooks.
+    after_hooks_of: Option<usize>,
 }
 
 #[derive(Deserialize)]
@@ -52,11 +64,24 @@ impl Arrivals {
             else {
                 continue;
             };
-            arrivals.kinds_by_name.entry(rendered.name.clone()).or_default().push(rendered.kind.to_lowercase());
-            let stored = subject.stored.as_ref();
+            let (index, stored) = (subject.procedure.index, subject.stored.as_ref());
+            let arrival = Arrival {
+                kind: rendered.kind.to_lowercase(),
+                after_hooks_of: (rendered.role == Role::Object).then_some(index),
+            };
+            arrivals.kinds_by_name.entry(rendered.name.clone()).or_default().push(arrival);
+            match (rendered.kind.as_str(), stored.filter(|stored| stored.json != rendered.json)) {
+                ("LimitRange" | "ResourceQuota", Some(_)) => arrivals.new_limits.extend([subject.id.namespace.clone()]),
+                ("Service", Some(stored)) if stored.json.bytes().windows(8).any(|text| text == b"nodePort") => {
+                    let (old, new) = (stored.json.value(), rendered.json.value());
+                    let freed = node_ports(&old).filter(|port| node_ports(&new).all(|kept| kept != *port));
+                    arrivals.freed_node_ports.extend(freed.map(|port| (port, (index, rendered.place.line))));
+                }
+                _ => {}
+            }
             if rendered.is_crd() && stored.is_none_or(|stored| spec_differs(stored, rendered)) {
                 for defined in defined_by(rendered) {
-                    arrivals.new_crds.insert(defined.clone(), (subject.procedure.index, rendered.role == Role::Crd));
+                    arrivals.new_crds.insert(defined.clone(), (index, rendered.role == Role::Crd));
                     arrivals.changed_crds.extend(stored.map(|_| defined));
                 }
             }
@@ -119,10 +144,33 @@ impl Arrivals {
             let lower = message.to_lowercase();
             let words = message.split([' ', '"', '/', ',']);
             let mut named = words.filter_map(|word| self.kinds_by_name.get_key_value(word));
-            let is_missing = |kind: &&String| lower.contains(*kind) && **kind != subject.id.kind.to_lowercase();
-            if let Some((name, kind)) = named.find_map(|(name, kinds)| Some((name, kinds.iter().find(is_missing)?))) {
+            let runs_first = subject.document().events().contains(&format!("pre-{}", procedure.operation()));
+            let is_missing = |Arrival { kind, after_hooks_of }: &&Arrival| {
+                lower.contains(kind)
+                    && *kind != subject.id.kind.to_lowercase()
+                    && !(runs_first && *after_hooks_of == Some(procedure.index))
+            };
+            if let Some((name, Arrival { kind, .. })) =
+                named.find_map(|(name, kinds)| Some((name, kinds.iter().find(is_missing)?)))
+            {
                 return Some(format!("the {kind} {name} comes with the same upgrade"));
             }
+        }
+        let is_freed_first = |port| {
+            self.freed_node_ports
+                .get(&port)
+                .is_some_and(|place| *place < (procedure.index, subject.document().place.line))
+        };
+        if message.contains("port is already allocated")
+            && node_ports(&subject.document().json.value()).any(is_freed_first)
+        {
+            return Some("its node port is freed by the same upgrade".into());
+        }
+        if refusal.code == 403
+            && self.new_limits.contains(&subject.id.namespace)
+            && ["quota", " usage per "].iter().any(|text| message.contains(text))
+        {
+            return Some("the namespace's limits change in the same upgrade".into());
         }
         self.doubt(subject).filter(|_| matches!(refusal.code, 400 | 422 | 500) && !message.contains("denied"))
     }

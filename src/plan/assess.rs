@@ -7,8 +7,10 @@ use super::subject::Subject;
 use super::versions::{Versions, comparable};
 use super::{causes, drift, local, oddities, offline, rejection};
 use crate::cluster::{Metadata, Write};
+use crate::diff::bookkeeping::{RELEASE_NAME, RELEASE_NAMESPACE};
 use crate::diff::{Depth, Path, bookkeeping, differences, graft};
 use crate::findings::{Action, Bodies, Drift, Fate, Obstacle, Resource};
+use crate::helm::marks::ReleaseId;
 use crate::manifest::Json;
 
 pub enum Assessment {
@@ -36,6 +38,9 @@ pub fn assess(
     if let Some(note) = outcome.excuse.clone().or(outcome.request.doubt.take()) {
         resource.doubt(note);
     }
+    if let Some(note) = oddities::unchecked_allocation(subject).filter(|_| resource.verified) {
+        resource.doubt(note);
+    }
     match live {
         None => absent(subject, &outcome, &mut resource),
         Some(live) => {
@@ -44,7 +49,12 @@ pub fn assess(
             }
         }
     }
-    let refused = outcome.refusal.map(|refusal| rejection::explain(&refusal, &resource.changes));
+    let refused = outcome.refusal.map(|refusal| match rejection::explain(&refusal, &resource.changes) {
+        obstacle if causes::blame_drift(&refusal, &mut resource) => {
+            obstacle.hint("an edit in the cluster clashes with the chart; undo it first")
+        }
+        obstacle => obstacle,
+    });
     if let Some(obstacle) = outcome.obstacle.or(resource.obstacle.take()).or(refused) {
         resource.reject(obstacle);
     }
@@ -75,15 +85,7 @@ fn absent(subject: &Subject, outcome: &Outcome, resource: &mut Resource) {
     if subject.should_exist() {
         let is_restored = subject.rendered.is_some() && outcome.refusal.is_none();
         let fate = if is_restored { Fate::Reverted } else { Fate::Kept };
-        resource.drift.push(Drift {
-            field: Path::default(),
-            stored: None,
-            live: None,
-            manager: None,
-            time: None,
-            fate,
-            hint: None,
-        });
+        resource.drift.push(Drift::of_object(fate));
     }
 }
 
@@ -145,6 +147,10 @@ fn present(
     }
     if versions.live["metadata"].get("deletionTimestamp").is_some() {
         resource.warnings.push("it is being deleted, and goes once its finalizers are done".into());
+        resource.drift.extend(subject.should_exist().then(|| Drift::of_object(Fate::Kept)));
+    }
+    if subject.should_exist() && subject.rendered.is_some() {
+        note_other_owner(subject, live, outcome, resource);
     }
     if subject.procedure.options.keeps_bodies && resource.action != Action::Unchanged {
         let after = subject.rendered.as_ref().map(|_| Json::new(&predicted));
@@ -163,6 +169,35 @@ fn action(subject: &Subject, live: &Json, outcome: &Outcome, changes: bool, reso
     let marks = subject.marks().filter(|marks| is_new_to_release && !marks.owns(&Metadata::of(live)));
     resource.adopted = marks.is_some() && outcome.request.write.is_some();
     if changes || resource.adopted { Action::Change } else { Action::Unchanged }
+}
+
+/// Another release writes under the same manager name, so only the marks show that it has taken an object over.
+fn note_other_owner(subject: &Subject, live: &Json, outcome: &Outcome, resource: &mut Resource) {
+    let Some((ours, theirs)) = subject.marks().zip(ReleaseId::owner_of(&Metadata::of(live))) else { return };
+    for (key, stored, live) in
+        [(RELEASE_NAME, &ours.name, theirs.name), (RELEASE_NAMESPACE, &ours.namespace, theirs.namespace)]
+    {
+        let is_in_conflict = outcome.conflicts.iter().any(|conflict| conflict.field.ends_with(key));
+        let fate = if is_in_conflict {
+            Fate::Conflict
+        } else if outcome.request.write.is_some() {
+            Fate::Reverted
+        } else {
+            Fate::Kept
+        };
+        let (field, hint) =
+            (Path::of(&["metadata", "annotations", key]), Some("another release has taken it over".to_owned()));
+        if *stored != live {
+            resource.warnings.push(format!("its {key} is {live}: another release has taken it over"));
+            resource.drift.push(Drift {
+                field,
+                stored: Some(stored.as_str().into()),
+                live: Some(live.into()),
+                hint,
+                ..Drift::of_object(fate)
+            });
+        }
+    }
 }
 
 fn leave_out_other_writers(versions: &Versions, predicted: &mut Value) {

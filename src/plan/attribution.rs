@@ -7,11 +7,13 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, bail};
 use futures_util::future::join_all;
+use serde_json::Value;
 
 use super::candidates::{Candidate, Part, has_placeholder_name, usual};
 use super::storage::Entry;
 use super::{Apis, Past, Planner, Upgrade, seams};
 use crate::cluster::Metadata;
+use crate::diff::{Depth, Difference, Shape, differences};
 use crate::helm::marks::ReleaseId;
 use crate::manifest::{Document, ObjectId, Role};
 
@@ -55,7 +57,14 @@ impl Planner<'_> {
             apis
         };
         let (apis, _) = tokio::join!(reads, guesses);
-        let conclusions = join_all(parts.iter().map(|documents| self.conclude(documents, &apis, hints))).await;
+        let owners = join_all(parts.iter().map(|documents| self.owners(documents, &apis, hints.namespace))).await;
+        let owner_sets: Vec<HashSet<_>> = owners.iter().map(|owners| owners.iter().flatten().collect()).collect();
+        let all_owners: HashSet<_> = owner_sets.iter().flatten().copied().collect();
+        let conclusions = parts.iter().zip(&owners).zip(&owner_sets).map(|((documents, owners), own)| {
+            let (rendered_elsewhere, home) = (&all_owners - own, home_of(documents, hints));
+            self.conclude(Part { documents, owners, rendered_elsewhere, apis: &apis, hints, home })
+        });
+        let conclusions = join_all(conclusions).await;
 
         let mut upgrades: Vec<(Upgrade, HashSet<ObjectId>)> = Vec::new();
         for (part, conclusions) in parts.into_iter().zip(conclusions) {
@@ -74,10 +83,12 @@ impl Planner<'_> {
             }
         }
         let mut upgrades: Vec<_> = upgrades.into_iter().map(|(upgrade, _)| upgrade).collect();
-        for upgrade in upgrades.iter_mut().filter(|upgrade| upgrade.by_helm && has_placeholder_name(&upgrade.documents))
-        {
-            let hint = "the input was rendered under Helm's placeholder name; give the release's own: helm template NAME CHART";
-            upgrade.warnings.push(hint.into());
+        for upgrade in upgrades.iter_mut().filter(|upgrade| upgrade.by_helm) {
+            restore_trimmed_end(upgrade);
+            if has_placeholder_name(&upgrade.documents) && !has_placeholder_name(upgrade.stored()) {
+                let hint = "the input was rendered under Helm's placeholder name; give the release's own: helm template NAME CHART";
+                upgrade.warnings.push(hint.into());
+            }
         }
         Ok(upgrades)
     }
@@ -91,25 +102,24 @@ impl Planner<'_> {
         }
     }
 
-    /// The releases of a part (none where it is not from Helm), and which of them each document goes to.
-    async fn conclude(
-        &self,
-        documents: &[Document],
-        apis: &Apis<'_>,
-        hints: &Hints<'_>,
-    ) -> Result<(Vec<Conclusion>, Vec<usize>)> {
+    /// The release that each document's live object names.
+    async fn owners(&self, documents: &[Document], apis: &Apis<'_>, namespace: &str) -> Vec<Option<ReleaseId>> {
         let mut owners = Vec::new();
         for document in documents {
-            let address =
-                apis.address(document, hints.namespace).ok().flatten().filter(|_| document.role == Role::Object);
-            let live = if let Some(address) = address {
-                self.live.get(self.cluster, &address).await.ok().flatten()
-            } else {
-                None
+            let live = match apis.address(document, namespace) {
+                Ok(Some(address)) if document.role == Role::Object => {
+                    self.live.get(self.cluster, &address).await.ok().flatten()
+                }
+                _ => None,
             };
             owners.push(live.and_then(|live| ReleaseId::owner_of(&Metadata::of(&live))));
         }
-        let part = Part { documents, owners, apis, hints, home: home_of(documents, hints) };
+        owners
+    }
+
+    /// The releases of a part (none where it is not from Helm), and which of them each document goes to.
+    async fn conclude(&self, part: Part<'_>) -> Result<(Vec<Conclusion>, Vec<usize>)> {
+        let Part { documents, hints, .. } = part;
         let all_to_first = vec![0; documents.len()];
         if part.chart().is_none() && hints.releases.is_empty() && part.owners.iter().all(Option::is_none) {
             return Ok((Vec::new(), all_to_first));
@@ -119,10 +129,11 @@ impl Planner<'_> {
         let pasts = join_all(named.into_iter().map(async |id| (id.clone(), self.storage.past(id).await))).await;
         let mut candidates: Vec<_> = pasts.iter().filter_map(|(id, past)| part.candidate(id, past)).collect();
         let mut unreadable = None;
-        let may_be_elsewhere =
-            !hints.namespace_is_given && part.owners.iter().flatten().all(|id| id.namespace != part.home);
+        // Objects that an uninstall has kept, or that were marked for adoption, name the release to come.
+        let awaited = pasts.iter().find(|(id, past)| id.namespace == part.home && matches!(past, Past::NotInstalled));
+        let may_be_elsewhere = !hints.namespace_is_given && awaited.is_none();
         for namespace in [Some(part.home)].into_iter().chain(may_be_elsewhere.then_some(None)) {
-            if !candidates.is_empty() {
+            if candidates.iter().any(|candidate| !candidate.is_doubtful) {
                 break;
             }
             match self.storage.releases(namespace, "").await {
@@ -130,7 +141,7 @@ impl Planner<'_> {
                     let label = part.label().filter(|label| entries.iter().any(|entry| entry.id.name == *label));
                     entries.retain(|entry| label.is_none_or(|label| entry.id.name == label));
                     let fit = async |entry: &Entry| part.candidate(&entry.id, &self.storage.past_of(entry).await);
-                    candidates = join_all(entries.iter().map(fit)).await.into_iter().flatten().collect();
+                    candidates.extend(join_all(entries.iter().map(fit)).await.into_iter().flatten());
                 }
                 Err(error) if namespace.is_none() && error.has_code(403) => {}
                 Err(error) => unreadable = Some(Past::Unreadable(format!("cannot list the release records: {error}"))),
@@ -139,9 +150,6 @@ impl Planner<'_> {
 
         let chosen = part.choose(candidates)?;
         if chosen.is_empty() {
-            // Objects that an uninstall has kept, or that were marked for adoption, name the release to come.
-            let awaited =
-                pasts.iter().find(|(id, past)| id.namespace == part.home && matches!(past, Past::NotInstalled));
             let name = hints.releases.first().filter(|_| hints.releases.len() == 1).map(String::as_str);
             let name = name.or(part.label()).or(awaited.map(|(id, _)| id.name.as_str()));
             let first_install =
@@ -185,4 +193,23 @@ fn add_to(upgrades: &mut Vec<(Upgrade, HashSet<ObjectId>)>, new: Upgrade) -> Res
         None => upgrades.push((new, ids)),
     }
     Ok(())
+}
+
+/// `helm template` trims the end of the manifest, and so the last block of text, which Helm 4's upgrade does not.
+fn restore_trimmed_end(upgrade: &mut Upgrade) {
+    let last = upgrade.documents.iter_mut().rfind(|document| document.role == Role::Object);
+    let Some((last, stored)) = last.zip(upgrade.past.baseline().and_then(|record| record.objects().last())) else {
+        return;
+    };
+    if last.name != stored.name || last.json == stored.json {
+        return;
+    }
+    let [old, new] = [stored, &*last].map(|document| document.json.value());
+    if let [Difference { from: Some(Value::String(old)), to: Some(Value::String(new)), .. }] =
+        &differences(&old, &new, &Shape::default(), Depth::Finest)[..]
+        && *new == format!("{}\n", old.trim_end())
+        && old.len() > new.len()
+    {
+        last.json = stored.json.clone();
+    }
 }

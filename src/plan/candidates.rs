@@ -6,13 +6,15 @@ use anyhow::{Result, bail};
 
 use super::{Apis, Hints, Past};
 use crate::helm::marks::{PLACEHOLDER_NAME, ReleaseId};
-use crate::manifest::Document;
+use crate::manifest::{Document, ObjectId, Role};
 
 /// Documents that one `helm template` run printed, as far as the stream shows.
 pub struct Part<'a> {
     pub documents: &'a [Document],
     /// The release that each document's live object names.
-    pub owners: Vec<Option<ReleaseId>>,
+    pub owners: &'a [Option<ReleaseId>],
+    /// The releases that other parts of the stream have objects of.
+    pub rendered_elsewhere: HashSet<&'a ReleaseId>,
     pub apis: &'a Apis<'a>,
     pub hints: &'a Hints<'a>,
     /// The namespace that it was most likely rendered for.
@@ -25,6 +27,8 @@ pub struct Candidate {
     /// How many of the part's objects it has, and how many it has in all.
     shared: usize,
     size: usize,
+    /// The part has its objects under other names: it is a second release, or this one with a name override.
+    pub is_doubtful: bool,
 }
 
 impl<'a> Part<'a> {
@@ -56,12 +60,15 @@ impl<'a> Part<'a> {
             return None;
         }
         let owned = self.owners.iter().filter(|owner| owner.as_ref() == Some(id)).count();
-        let candidate = |shared, size| Some(Candidate { id: id.clone(), past: past.clone(), shared, size });
+        let candidate = |shared, size, is_doubtful| {
+            Some(Candidate { id: id.clone(), past: past.clone(), shared, size, is_doubtful })
+        };
         let history = match past {
             Past::NotInstalled => return None,
             Past::Installed(history) => history,
             Past::Unreadable(_) if self.label().map_or(owned > 0, |label| label == id.name) || is_named => {
-                return candidate(owned, self.documents.len()).filter(|_| is_home || owned * 2 > self.documents.len());
+                return candidate(owned, self.documents.len(), false)
+                    .filter(|_| is_home || owned * 2 > self.documents.len());
             }
             Past::Unreadable(_) => return None,
         };
@@ -72,13 +79,17 @@ impl<'a> Part<'a> {
             self.documents.iter().filter_map(|document| Some((document, *stored.get(&key(document))?))).collect();
         let is_labelled = |document: &Document| document.instance.as_ref() == Some(&id.name);
 
-        let is_for_another = !self.documents.iter().any(is_labelled)
-            && (stored.values().any(|it| is_labelled(it)) && self.label().is_some()
+        // Two releases in one namespace cannot have the same objects, whatever their labels say.
+        let objects = self.documents.iter().filter(|document| document.role == Role::Object).count();
+        let is_unproven = !is_named && shared.len() * 2 <= objects && !self.documents.iter().any(is_labelled);
+        let is_renamed = is_unproven
+            && self.label().is_none()
+            && !shared.iter().any(|(document, _)| self.is_namespaced(document))
+            && is_under_another_name(self.documents, &stored, &id.name);
+        let is_for_another = is_unproven
+            && (self.label().is_some() && stored.values().any(|it| is_labelled(it))
                 || has_placeholder_name(self.documents) && id.name != PLACEHOLDER_NAME
-                || shared.is_empty()
-                    && stored.values().all(|it| it.name.contains(&id.name))
-                    && !stored.is_empty()
-                    && !self.mentions(&id.name));
+                || is_renamed && self.rendered_elsewhere.contains(id));
         let path = |document: &Document| {
             document.template.as_deref().and_then(|path| Some(path.split_once('/')?.1.to_owned()))
         };
@@ -97,11 +108,21 @@ impl<'a> Part<'a> {
                 && shared.len() * 2 > stored.len()
                 && !self.documents.iter().any(|it| self.is_namespaced(it) && !stored.contains_key(&key(it)));
         let fits = is_named || !is_for_another && (is_same_chart || is_renamed_chart);
-        candidate(shared.len().max(owned), stored.len()).filter(|_| fits && (is_home || is_rendered_for_there))
+        candidate(shared.len().max(owned), stored.len(), is_renamed)
+            .filter(|_| fits && (is_home || is_rendered_for_there))
     }
 
     /// One release, or several whose objects the stream tells apart.
     pub fn choose(&self, mut candidates: Vec<Candidate>) -> Result<Vec<Candidate>> {
+        if candidates.iter().any(|candidate| !candidate.is_doubtful) {
+            candidates.retain(|candidate| !candidate.is_doubtful);
+        } else if let Some(Candidate { id, .. }) = candidates.first() {
+            let place = &self.documents[0].place;
+            bail!(
+                "the input from {place} is either the release {} with its objects renamed, or a new one: name it with --release",
+                id.name
+            );
+        }
         let most = candidates.iter().map(|candidate| candidate.shared).max().unwrap_or_default();
         let is_covered = |candidate: &Candidate| candidate.shared > 0 && candidate.shared * 2 >= candidate.size;
         let any_covered = candidates.iter().any(is_covered);
@@ -136,7 +157,7 @@ impl<'a> Part<'a> {
 
     /// A document that is new goes by its label or its name, or else with its neighbour.
     pub fn share_out(&self, releases: &[Candidate]) -> Vec<usize> {
-        let known = self.documents.iter().zip(&self.owners).map(|(document, owner)| {
+        let known = self.documents.iter().zip(self.owners).map(|(document, owner)| {
             let find = |test: &dyn Fn(&ReleaseId) -> bool| {
                 releases
                     .iter()
@@ -161,6 +182,22 @@ impl<'a> Part<'a> {
             })
             .collect()
     }
+}
+
+/// Whether some objects are stored ones with the release's name replaced, and none is a stored one with that name.
+fn is_under_another_name(documents: &[Document], stored: &HashMap<ObjectId, &Document>, release: &str) -> bool {
+    const SAMPLE: usize = 20;
+    let named: Vec<_> = stored.values().filter_map(|old| Some((old, old.name.split_once(release)?))).collect();
+    let names: HashSet<_> = named.iter().map(|(old, _)| (&old.kind, &old.name)).collect();
+    let is_renamed = |new: &Document| {
+        named.iter().any(|(old, (before, after))| {
+            (&old.kind, &old.template) == (&new.kind, &new.template)
+                && new.name.starts_with(before)
+                && new.name.ends_with(after)
+        })
+    };
+    !documents.iter().any(|new| names.contains(&(&new.kind, &new.name)))
+        && documents.iter().take(SAMPLE).any(is_renamed)
 }
 
 /// The most frequent value.

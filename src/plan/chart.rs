@@ -64,8 +64,7 @@ impl Planner<'_> {
     /// An install stores its record before it applies any object, so the chart cannot bring its own namespace.
     async fn namespace_obstacle(&self, upgrade: &Upgrade) -> Option<Obstacle> {
         let namespace = &upgrade.namespace;
-        let address = self.cluster.api("v1", "Namespace").await.ok()??.address("", namespace);
-        if self.cluster.read(&address).await.ok()?.is_some() {
+        if !self.lacks_namespace(namespace).await {
             return None;
         }
         if !self.options.create_namespace {

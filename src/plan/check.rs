@@ -7,7 +7,7 @@ use super::assess::{self, Assessment};
 use super::outcome::{Conflict, Outcome, Prediction, Probe};
 use super::subject::Subject;
 use super::{Planner, migration, oddities, request};
-use crate::cluster::{Address, Answer, Api, Error, Metadata, Verb, Write};
+use crate::cluster::{Address, Answer, Api, Error, Metadata, Refusal, Verb, Write};
 use crate::diff::Manager;
 use crate::findings::{Action, Obstacle, Resource};
 use crate::helm::Major;
@@ -168,7 +168,12 @@ impl Planner<'_> {
                 }
             }
             Err(fault @ Error::Fault(_)) => return Err(fault),
-            _ => resource.destroys = destroys,
+            deletion => {
+                let lacks_right = deletion.is_err_and(|error| error.refusal().is_some_and(Refusal::is_about_rights));
+                resource.note =
+                    lacks_right.then(|| "this account may not delete it, so the one that deploys must".into());
+                resource.destroys = destroys;
+            }
         }
         Ok(())
     }

@@ -27,7 +27,14 @@ pub struct Suspect<'a> {
 impl Suspect<'_> {
     /// The judgement where the server cannot be asked.
     fn is_likely(&self, versions: &Versions) -> bool {
-        let has_evidence = self.manager.is_some() || !self.difference.from.is_none_or(is_blank);
+        let Difference { path, from, to, .. } = &self.difference;
+        let has_evidence = match from {
+            _ if self.manager.is_some() => true,
+            Some(zero @ (Value::Bool(_) | Value::Number(_) | Value::String(_))) if is_blank(zero) && to.is_none() => {
+                keeps_zero(path, zero, versions)
+            }
+            value => !value.is_none_or(is_blank),
+        };
         has_evidence && !self.difference.is_respelling(&versions.shape)
     }
 }
@@ -48,7 +55,7 @@ pub fn suspects<'a>(subject: &Subject, versions: &'a Versions) -> Vec<Suspect<'a
     let helm_had_set = |path: &Path| {
         let was_applied = match procedure.standing {
             Standing::Overtaken => in_attempted.get(path) == in_stored.get(path),
-            standing => standing == Standing::Deployed,
+            standing => matches!(standing, Standing::Deployed | Standing::FirstIncomplete),
         };
         was_applied && !versions.shape.lacks_path(path) && (!changes_version || in_rendered.get(path).is_some())
     };
@@ -79,13 +86,17 @@ pub fn suspects<'a>(subject: &Subject, versions: &'a Versions) -> Vec<Suspect<'a
                 }
                 continue;
             }
-            (Some(_), None) if ownership.helm_lists(path) || !helm_had_set(path) => continue,
+            (Some(_), None) if !helm_had_set(path) => continue,
+            // Helm still owns a zero that the server leaves out, even after what held it was deleted.
+            (Some(value), None) if ownership.helm_lists(path) && (is_blank(value) || !value.is_object()) => continue,
             (Some(_), None) if procedure.method != Method::ServerSide && shares_merge_key(path, versions) => continue,
             (Some(_), None) => None,
             _ if difference.reordered && !helm_had_set(path) => continue,
             _ if difference.reordered => None,
             _ => match ownership.other_owner(path) {
-                None if ownership.helm_owns(path) || !helm_had_set(path) => continue,
+                None if ownership.helm_owns(path) && !lost_items(&difference, versions) || !helm_had_set(path) => {
+                    continue;
+                }
                 manager => manager,
             },
         };
@@ -96,6 +107,27 @@ pub fn suspects<'a>(subject: &Subject, versions: &'a Versions) -> Vec<Suspect<'a
         });
     }
     found
+}
+
+/// Whether the server would have kept a zero at `path`, so that its absence means that it was deleted.
+fn keeps_zero(path: &Path, zero: &Value, versions: &Versions) -> bool {
+    /// Nearly every other flag of a built-in kind is a pointer, whose `false` is stored.
+    const PLAIN_FLAGS: &str = "hostNetwork hostPID hostIPC stdin stdinOnce tty readOnly paused publishNotReadyAddresses \
+        globalDefault preserveUnknownFields unschedulable sslEnabled chapAuthDiscovery chapAuthSession";
+    let Some((last, parent)) = path.0.split_last() else { return false };
+    let parent = versions.shape.at(&Path(parent.to_vec()));
+    let was_applied = versions.ownership.0.iter().any(|manager| manager.is_helm() && manager.applied);
+    was_applied
+        || !parent.is_built_in()
+        || zero.is_boolean() && PLAIN_FLAGS.split(' ').all(|flag| last.field() != Some(flag))
+}
+
+/// Whether a custom resource's list, whose items could not be paired, has become shorter.
+fn lost_items(difference: &Difference, versions: &Versions) -> bool {
+    let length = |side: Option<&Value>| side.and_then(Value::as_array).map(Vec::len);
+    !versions.shape.is_built_in()
+        && versions.shape.at(&difference.path).is_keyed()
+        && length(difference.to) < length(difference.from)
 }
 
 /// An added container is one edit, but each added annotation is one of its own.

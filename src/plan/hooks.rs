@@ -7,6 +7,8 @@ use crate::cluster::{Error, Verb, Write};
 use crate::findings::{Method, Obstacle, Resource};
 use crate::manifest::Json;
 
+const DELETE_FIRST: &str = "add before-hook-creation to its helm.sh/hook-delete-policy";
+
 impl Planner<'_> {
     pub(super) async fn check_hook(&self, subject: &Subject, arrivals: &Arrivals) -> Result<Resource, Error> {
         let procedure = &subject.procedure;
@@ -17,15 +19,8 @@ impl Planner<'_> {
             subject.rendered.as_ref(),
             procedure.options.keeps_bodies,
         );
-        let operation = if procedure.rolls_back {
-            "-rollback"
-        } else if procedure.installs() {
-            "-install"
-        } else {
-            "-upgrade"
-        };
-        let runs = !procedure.options.no_hooks && resource.events.iter().any(|event| event.ends_with(operation));
-        let Some(hook) = subject.rendered.as_ref().filter(|hook| runs && !hook.has_generated_name) else {
+        let runs = resource.events.iter().filter(|event| event.ends_with(procedure.operation())).count();
+        let Some(hook) = subject.rendered.as_ref().filter(|_| runs > 0 && !procedure.options.no_hooks) else {
             return Ok(resource);
         };
         let Some(address) = subject.address.clone()? else {
@@ -38,9 +33,20 @@ impl Planner<'_> {
 
         let object = subject.placed(hook);
         let policies = object["metadata"]["annotations"]["helm.sh/hook-delete-policy"].as_str();
-        let is_deleted_first =
-            !hook.is_crd() && policies.is_none_or(|policies| policies.to_lowercase().contains("before-hook-creation"));
+        let deletes =
+            |policy| !hook.is_crd() && policies.unwrap_or("before-hook-creation").to_lowercase().contains(policy);
+        let is_deleted_first = deletes("before-hook-creation");
         let server_side = procedure.method == Method::ServerSide;
+        if hook.has_generated_name && (is_deleted_first || server_side) {
+            resource.reject(Obstacle::new(
+                "it has only metadata.generateName, and Helm needs a name to delete or apply it",
+            ));
+            return Ok(resource);
+        }
+        if runs > 1 && !(server_side || is_deleted_first || deletes("hook-succeeded") || hook.has_generated_name) {
+            resource.reject(Obstacle::new("it runs twice, and Helm does not delete it in between").hint(DELETE_FIRST));
+            return Ok(resource);
+        }
         // A create is validated in full before the server finds that the name is taken.
         let verb = if server_side && !is_deleted_first { Verb::Apply { force: false } } else { Verb::Create };
         let write = Write { verb, body: Json::new(&object), strict: server_side };
@@ -54,11 +60,14 @@ impl Planner<'_> {
             // What the old hook holds, such as a quota or a node port, is free once it is deleted.
             Err(Error::Refused(refusal))
                 if is_deleted_first
-                    && ["already", "exceeded quota"].iter().any(|text| refusal.message.contains(text)) => {}
+                    && ["already allocated", "exceeded quota"].iter().any(|text| refusal.message.contains(text)) =>
+            {
+                resource.doubt(format!("unless its last run holds what it lacks: {}", refusal.message));
+            }
+            Err(Error::Refused(refusal)) if is_deleted_first && refusal.reason == "AlreadyExists" => {}
             Err(Error::Refused(refusal)) if refusal.reason == "AlreadyExists" => {
                 let obstacle = Obstacle::new("it exists from an earlier run, and Helm does not delete it first");
-                resource
-                    .reject(obstacle.hint("delete it, or add before-hook-creation to its helm.sh/hook-delete-policy"));
+                resource.reject(obstacle.hint(DELETE_FIRST));
             }
             Err(Error::Refused(refusal)) => resource.reject(rejection::explain(&refusal, &[])),
             Err(fault) => return Err(fault),

@@ -8,7 +8,7 @@ use super::release::Standing;
 use super::subject::Subject;
 use super::versions::Versions;
 use crate::cluster::{Verb, Write};
-use crate::diff::{Depth, Difference, FieldSet, Path, Step, bookkeeping, differences, graft, is_blank};
+use crate::diff::{Depth, Difference, FieldSet, Locator, Path, Step, bookkeeping, differences, graft, is_blank};
 use crate::findings::Method;
 
 pub struct Guess {
@@ -42,12 +42,16 @@ pub fn predict(
     // A key dropped from `stringData` stays, so this version is not folded.
     let stored = subject.stored.as_ref().map(|stored| subject.placed(stored));
     let in_stored = versions.finder(stored.as_ref());
+    let in_rendered = Locator::new(rendered, shape);
     let server_side = procedure.method == Method::ServerSide;
     let applied = ownership.0.iter().find(|manager| manager.applied && manager.name == procedure.manager);
 
     let is_set = |difference: &Difference, value: &Value| {
         let is_left_out = by_chart.is_none() && difference.from.is_none() && is_blank(value) && shape.is_built_in();
-        let is_filled_in = value == "" && !ownership.helm_owns(&difference.path);
+        let is_filled_in = value == ""
+            && difference.from.is_some()
+            && !ownership.helm_owns(&difference.path)
+            && !drifted.touches(&difference.path);
         let may_differ = by_chart
             .as_ref()
             .is_none_or(|changed| changed.touches(&difference.path) || drifted.touches(&difference.path));
@@ -55,7 +59,11 @@ pub fn predict(
     };
     let is_removed = |path: &Path| {
         let was_set = in_stored.get(path).is_some() || applied.is_some_and(|manager| manager.fields.at(path).is_some());
-        let is_replaced = procedure.method == Method::Replace || whole_value(path, versions).0.len() < path.0.len();
+        // A client-side patch sends the null of a bare `env:`, which takes all that is there with it.
+        let parent = Path(path.0[..path.0.len().saturating_sub(1)].to_vec());
+        let is_nulled = !server_side && [path, &parent].iter().any(|path| in_rendered.is_null(path));
+        let is_replaced =
+            is_nulled || procedure.method == Method::Replace || whole_value(path, versions).0.len() < path.0.len();
         was_set
             && !(server_side
                 && ownership.other_owner(path).is_some_and(|other| other.name != procedure.manager)

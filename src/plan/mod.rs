@@ -36,7 +36,7 @@ pub use release::{Options, Upgrade};
 pub use storage::{Driver, Past, release_names};
 
 use crate::cluster::{Address, Answer, Api, Cluster, Error, LiveObjects, Write};
-use crate::findings::{Findings, Resource};
+use crate::findings::{Fate, Findings, Method, Resource};
 use crate::helm::{Helm, Major};
 use crate::manifest::{Document, Role};
 use crate::rules::Rules;
@@ -104,7 +104,19 @@ impl<'a> Planner<'a> {
         for (index, upgrade) in upgrades.iter().enumerate() {
             let (release, procedure) = self.procedure(upgrade, index, &apis).await;
             findings.releases.push(release);
-            subjects.extend(subject::pair(upgrade, &Arc::new(procedure), &apis));
+            let (paired, left_out) = subject::pair(upgrade, &Arc::new(procedure), &apis);
+            subjects.extend(paired);
+            for document in
+                left_out.into_iter().filter(|document| self.rules.holds_secrets(&document.kind, &document.name))
+            {
+                let mut resource = offline::resource(Some(document), None, &self.rules);
+                let address = apis
+                    .0
+                    .contains_key(&(&document.api_version, &document.kind))
+                    .then(|| apis.address(document, &upgrade.namespace));
+                resource.confidential.extend(address.and_then(|address| self.live.known(&address.ok()??)));
+                findings.unlisted.push(resource);
+            }
         }
         let arrivals = Arrivals::of(&subjects);
         subjects.sort_by(|a, b| (a.procedure.index, &a.id).cmp(&(b.procedure.index, &b.id)));
@@ -125,7 +137,27 @@ impl<'a> Planner<'a> {
         for (_, role, resource) in checked {
             if matches!(role, Role::Hook(_)) { &mut findings.hooks } else { &mut findings.resources }.extend(resource);
         }
+        self.note_helm_3_on_path(upgrades, &mut findings).await;
         findings
+    }
+
+    /// The record says that Helm 4 will run, and Helm 3 would know nothing of conflicts.
+    async fn note_helm_3_on_path(&self, upgrades: &[Upgrade], findings: &mut Findings) {
+        let is_by_record = self.options.is_piped && !self.options.audits && self.options.server_side.is_none();
+        let has_conflict = |resource: &Resource| {
+            upgrades[resource.release_index].by_helm && resource.drift.iter().any(|drift| drift.fate == Fate::Conflict)
+        };
+        let is_server_side = findings.releases.iter().any(|release| release.method == Some(Method::ServerSide));
+        if is_by_record
+            && is_server_side
+            && findings.resources.iter().any(has_conflict)
+            && self.helm_on_path().await == Major::Three
+        {
+            findings.notes.push(
+                "Helm 4 wrote this release, but the helm on PATH is Helm 3; --server-side=false predicts for that"
+                    .into(),
+            );
+        }
     }
 
     async fn apis<'d>(&self, documents: impl Iterator<Item = &'d Document>) -> Apis<'d> {
@@ -135,6 +167,12 @@ impl<'a> Planner<'a> {
             ((api_version, kind), self.cluster.api(api_version, kind).await)
         };
         Apis(join_all(kinds.into_iter().map(discover)).await.into_iter().collect())
+    }
+
+    /// False also where the account may not know.
+    async fn lacks_namespace(&self, name: &str) -> bool {
+        let Ok(Some(api)) = self.cluster.api("v1", "Namespace").await else { return false };
+        matches!(self.cluster.read(&api.address("", name)).await, Ok(None))
     }
 
     /// Asked only where the answer depends on it, as starting Helm takes longer than a small plan.

@@ -37,6 +37,11 @@ pub fn explain(refusal: &Refusal, changes: &[Change]) -> Obstacle {
         return Obstacle::new(without_preamble(&refusal.message));
     }
     let obstacle = Obstacle::new(lines.into_iter().collect::<Vec<_>>().join("\n"));
+    if refusal.message.contains("rollingUpdate: Forbidden") {
+        return obstacle.hint(
+            "an apply cannot remove that default; change the strategy by hand first, or use --server-side=false once",
+        );
+    }
     if is_immutable { obstacle.hint("undo that change, or delete the object first") } else { obstacle }
 }
 

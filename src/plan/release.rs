@@ -23,6 +23,8 @@ pub struct Options {
     pub partial: bool,
     /// The input is `helm template`'s, which may have left out hooks, tests and `crds/`.
     pub is_piped: bool,
+    /// An object that a failed release lacks counts as missing, although Helm may never have made it.
+    pub audits: bool,
     /// For input that is not from Helm.
     pub field_manager: Option<String>,
     /// A difference between stored and rendered is a change even where the cluster stays as it is.
@@ -84,6 +86,8 @@ pub enum Standing {
     Overtaken,
     /// The baseline itself was never applied in full.
     Incomplete,
+    /// The same, in a first install: what exists was made from this manifest.
+    FirstIncomplete,
     Unreadable,
 }
 
@@ -108,6 +112,17 @@ pub struct Procedure {
 }
 
 impl Procedure {
+    /// As hooks name it.
+    pub fn operation(&self) -> &'static str {
+        if self.rolls_back {
+            "rollback"
+        } else if self.installs() {
+            "install"
+        } else {
+            "upgrade"
+        }
+    }
+
     pub fn installs(&self) -> bool {
         self.standing == Standing::NotInstalled
     }
@@ -115,7 +130,9 @@ impl Procedure {
 
 impl Planner<'_> {
     pub(super) async fn procedure(&self, upgrade: &Upgrade, index: usize, apis: &Apis<'_>) -> (Release, Procedure) {
-        let options = self.options.clone();
+        let mut options = self.options.clone();
+        // That the namespace is missing is then said once, of the release.
+        options.create_namespace |= !upgrade.rejections.is_empty();
         let history = upgrade.past.history();
         let was_server_side = match &upgrade.past {
             Past::NotInstalled => None,
@@ -236,6 +253,9 @@ fn standing(past: &Past) -> Standing {
     match past {
         Past::NotInstalled => Standing::NotInstalled,
         Past::Unreadable(_) => Standing::Unreadable,
+        Past::Installed(history) if history.last.revision == 1 && history.last.status != "deployed" => {
+            Standing::FirstIncomplete
+        }
         Past::Installed(history) if history.baseline.status != "deployed" => Standing::Incomplete,
         Past::Installed(history) if history.attempted().is_some() => Standing::Overtaken,
         Past::Installed(_) => Standing::Deployed,

@@ -76,7 +76,9 @@ fn check_ownership(subject: &Subject, rendered: &Document, live: &Json) -> Resul
         Some(owner) => format!("belongs to the release {} in {}", owner.name, owner.namespace),
         None => "belongs to no release".to_owned(),
     };
-    Err(Obstacle::new(format!("it exists already, and {whose}")).hint("--take-ownership adopts it"))
+    let is_inferred = subject.procedure.options.is_piped && subject.procedure.installs();
+    let or_name = if is_inferred { "; or name the release that this input is for with --release" } else { "" };
+    Err(Obstacle::new(format!("it exists already, and {whose}")).hint(format!("--take-ownership adopts it{or_name}")))
 }
 
 fn check_duplicate(subject: &Subject, exists: bool, request: &mut Request) -> Result<(), Obstacle> {

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use futures_util::{StreamExt, stream};
 
 use super::storage::Entry;
 use super::{Past, Planner, Upgrade};
-use crate::findings::{Findings, Question};
+use crate::findings::{Findings, Question, Release};
 use crate::helm::marks::ReleaseId;
 use crate::helm::{History, Record};
 
@@ -22,15 +22,27 @@ impl Planner<'_> {
             let documents = past.baseline().into_iter().flat_map(Record::objects).cloned().collect();
             Upgrade::new(&entry.id.namespace, Some(&entry.id.name), past, documents)
         };
-        let mut upgrades: Vec<_> =
+        let upgrades: Vec<_> =
             stream::iter(&entries).map(upgrade_of).buffered(self.cluster.concurrency()).collect().await;
-        for name in names.iter().filter(|name| !entries.iter().any(|entry| entry.id.name == **name)) {
-            let missing = Past::Unreadable("there is no such release".into());
-            upgrades.push(Upgrade::new(namespace.unwrap_or("any namespace"), Some(name), missing, Vec::new()));
-        }
         let mut findings = Findings { question: Question::Audit, ..self.plan(&upgrades).await };
-        if upgrades.is_empty() {
-            findings.notes.push(format!("there are no releases in {}", namespace.unwrap_or("any namespace")));
+        let scope = namespace.unwrap_or("any namespace");
+        for name in names.iter().filter(|name| !entries.iter().any(|entry| entry.id.name == **name)) {
+            let (name, status, error) =
+                (Some(name.clone()), Some("not found".into()), Some("there is no such release".into()));
+            findings.releases.push(Release {
+                name,
+                namespace: scope.into(),
+                helm: true,
+                status,
+                error,
+                ..Release::default()
+            });
+        }
+        if findings.releases.is_empty() {
+            let is_mistyped =
+                if let Some(namespace) = namespace { self.lacks_namespace(namespace).await } else { false };
+            ensure!(!is_mistyped, "there is no namespace {scope}");
+            findings.notes.push(format!("there are no releases in {scope}"));
         }
         Ok(findings)
     }

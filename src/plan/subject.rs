@@ -32,7 +32,8 @@ pub struct Duplicate {
     pub differs: bool,
 }
 
-pub fn pair(upgrade: &Upgrade, procedure: &Arc<Procedure>, apis: &Apis) -> Vec<Subject> {
+/// Also returns the stored documents that are left out of the comparison.
+pub fn pair<'a>(upgrade: &'a Upgrade, procedure: &Arc<Procedure>, apis: &Apis) -> (Vec<Subject>, Vec<&'a Document>) {
     let cluster_scoped = |document: &Document| {
         let defines =
             |crd: &Value| crd["spec"]["names"]["kind"] == document.kind.as_str() && crd["spec"]["scope"] == "Cluster";
@@ -73,6 +74,7 @@ pub fn pair(upgrade: &Upgrade, procedure: &Arc<Procedure>, apis: &Apis) -> Vec<S
     let options = &procedure.options;
     let has_hooks = upgrade.documents.iter().any(|document| !document.events().is_empty());
     let has_tests = upgrade.documents.iter().any(Document::is_test);
+    let mut left_out: Vec<_> = upgrade.attempted().iter().collect();
     for document in upgrade.stored() {
         let key = key_of(document);
         let may_be_left_out =
@@ -82,6 +84,8 @@ pub fn pair(upgrade: &Upgrade, procedure: &Arc<Procedure>, apis: &Apis) -> Vec<S
             let subject = subjects.entry(key).or_insert_with_key(|key| new_subject(&key.0, document));
             subject.stored_is_served &= is_served;
             subject.stored.get_or_insert_with(|| document.clone());
+        } else {
+            left_out.push(document);
         }
     }
     let by_name: HashMap<_, _> = upgrade
@@ -96,7 +100,7 @@ pub fn pair(upgrade: &Upgrade, procedure: &Arc<Procedure>, apis: &Apis) -> Vec<S
             stored.and_then(|stored| by_name.get(&(&stored.kind, &stored.name, stored.namespace.as_deref())));
         subject.attempted = attempted.map(|&document| document.clone());
     }
-    subjects.into_values().collect()
+    (subjects.into_values().collect(), left_out)
 }
 
 impl Subject {
@@ -133,7 +137,10 @@ impl Subject {
     pub fn should_exist(&self) -> bool {
         let standing = self.procedure.standing;
         self.stored.is_some()
-            && (standing == Standing::Deployed || standing == Standing::Overtaken && self.attempted.is_some())
+            && match standing {
+                Standing::Overtaken => self.attempted.is_some(),
+                _ => standing == Standing::Deployed || self.procedure.options.audits,
+            }
     }
 
     /// The entry of the report, so far unchanged.

@@ -61,7 +61,7 @@ impl Writer<'_> {
     }
 
     pub fn release_entry(&self, release: &Release) -> Option<Entry> {
-        let obstacles = release.rejections.iter().filter(|_| self.question == Question::Upgrade);
+        let obstacles = release.rejections.iter();
         let mut lines: Vec<_> =
             obstacles.flat_map(|it| message(&it.rejection).chain(it.hint.as_deref().map(hint))).collect();
         let (weight, sign, tag) = if lines.is_empty() {
@@ -81,7 +81,7 @@ impl Writer<'_> {
     }
 
     pub fn entries(&self, resources: &[&Resource]) -> Vec<Entry> {
-        let folds = self.question == Question::Upgrade && self.detail != Detail::Full;
+        let folds = self.question == Question::Upgrade && self.detail == Detail::Normal;
         let (folded, mut entries) = self.fold(if folds { resources } else { &[] });
         entries.extend(resources.iter().filter_map(|resource| self.entry(resource, &folded)));
         entries.sort_by_key(|entry| entry.weight);
@@ -125,11 +125,10 @@ impl Writer<'_> {
 
     /// `None` for an object about which there is nothing to say.
     pub fn entry(&self, resource: &Resource, folded: &HashSet<&Change>) -> Option<Entry> {
-        let action = match resource.action {
-            Action::Unknown => Action::Unknown,
-            _ if self.question == Question::Audit => return None,
-            action => action,
-        };
+        let (action, is_audit) = (resource.action, self.question == Question::Audit);
+        if is_audit && !matches!(action, Action::Unknown | Action::Reject) {
+            return None;
+        }
         let mut lines = Vec::new();
         if let Some(obstacle) = &resource.obstacle {
             lines.extend(message(&obstacle.rejection).chain(obstacle.hint.as_deref().map(hint)));
@@ -152,6 +151,7 @@ impl Writer<'_> {
         let changes: Vec<_> = resource
             .changes
             .iter()
+            .filter(|_| !is_audit)
             .filter(|change| {
                 action != Action::Change || !folded.contains(change) || !drift.at(&change.field).is_empty()
             })
@@ -166,6 +166,7 @@ impl Writer<'_> {
         }
 
         let (weight, sign, tag) = match action {
+            Action::Reject if is_audit => (Weight::Fails, '!', Some("an upgrade would fail")),
             Action::Reject => (Weight::Fails, '!', Some("would fail")),
             Action::Unknown => (Weight::Unknown, '?', Some("could not be checked")),
             Action::Remove if resource.destroys.is_some() => (Weight::Destroys, '-', Some("destroys data")),
@@ -212,8 +213,7 @@ impl Writer<'_> {
 
     fn fields(&self, fields: impl Iterator<Item = Vec<Line>>, count: usize) -> Vec<Line> {
         let shown = match self.detail {
-            Detail::Summary => 1,
-            Detail::Normal => MAX_FIELDS,
+            Detail::Summary | Detail::Normal => MAX_FIELDS,
             Detail::Full => count,
         };
         let rest = (count > shown).then(|| {

@@ -57,12 +57,8 @@ pub fn remarks(report: &Report) -> String {
 }
 
 pub fn entry_lines(entry: &Entry, detail: Detail) -> impl Iterator<Item = Line> {
-    // Even a summary says why something fails, and which field a folded change is about.
-    let shown = match detail {
-        Detail::Summary if entry.weight == Weight::Repeated => 1,
-        Detail::Summary => entry.remarks,
-        _ => entry.lines.len(),
-    };
+    // Even a summary says why something fails.
+    let shown = if detail == Detail::Summary { entry.remarks } else { entry.lines.len() };
     [title_line(entry)].into_iter().chain(entry.lines.iter().take(shown).cloned())
 }
 

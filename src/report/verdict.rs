@@ -31,6 +31,7 @@ pub fn exit_status(report: &Report, fail_on: &[FailOn]) -> u8 {
     match report.summary {
         Summary { unknown: 1.., .. } => 2,
         Summary { reject: 1.., .. } if fail_on.contains(&FailOn::Reject) => 3,
+        Summary { reject: 1.., .. } if fail_on.contains(&FailOn::Change) => 1,
         _ => fail_on.iter().any(is_met).into(),
     }
 }
@@ -74,9 +75,13 @@ pub(super) fn counts(report: &Report) -> String {
             (summary.hooks, if summary.hooks == 1 { "hook differs" } else { "hooks differ" }),
         ]),
     };
-    let kept =
-        if report.question == Question::Audit { "of which an upgrade would leave in place" } else { "left in place" };
-    let drift = sentence(&[(summary.drifted, "drifted"), (summary.drift_kept, kept)]);
+    let drift = match report.question {
+        Question::Audit => sentence(&[
+            (report.resources.iter().filter(|it| !it.drift.is_empty()).count(), "drifted"),
+            (summary.reject, "would fail an upgrade"),
+        ]),
+        Question::Upgrade => sentence(&[(summary.drifted, "drifted"), (summary.drift_kept, "left in place")]),
+    };
     let limits = sentence(&[
         (summary.unknown, "not checked"),
         (summary.unverified, "not verified"),

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use base64::prelude::*;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
 use serde_json::Value;
 
@@ -21,6 +22,7 @@ pub(super) const SHORTEST_SECRET: usize = 6;
 const SHORTEST_LINE: usize = 16;
 /// Longer values would make the automaton large, and are searched for one by one.
 const LONGEST_IN_AUTOMATON: usize = 1024;
+const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const PUBLIC_IN_A_SECRET: [&str; 5] = ["apiVersion", "kind", "metadata", "type", "immutable"];
 
 /// How the server quotes a whole object, a patch or raw bytes in an error.
@@ -81,8 +83,8 @@ fn each_scalar(value: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
     }
 }
 
-/// Each secret of an object as written, encoded, decoded and quoted.
-fn spellings(rules: &Rules, resource: &Resource) -> BTreeSet<String> {
+/// Each secret of an object as written, decoded, and as a template may encode it.
+pub(super) fn spellings(rules: &Rules, resource: &Resource) -> BTreeSet<String> {
     let mut written = BTreeSet::new();
     for mut version in resource.confidential.iter().filter_map(|version| version.parse().ok()) {
         Holder::of(resource)
@@ -92,12 +94,21 @@ fn spellings(rules: &Rules, resource: &Resource) -> BTreeSet<String> {
     let decoded: Vec<String> = written.iter().filter_map(decode).collect();
     let mut spellings = BTreeSet::new();
     for text in written.iter().chain(&decoded) {
-        let quoted = Value::from(text.trim()).to_string();
-        spellings.extend([
-            text.trim().to_owned(),
-            quoted[1..quoted.len() - 1].to_owned(),
-            BASE64_STANDARD.encode(text),
-        ]);
+        spellings.insert(BASE64_STANDARD.encode(text));
+        let text = text.trim();
+        let quoted = Value::from(text).to_string();
+        let quoted = &quoted[1..quoted.len() - 1];
+        let as_go_json = quoted.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
+        let in_url = utf8_percent_encode(text, URL_RESERVED).to_string();
+        spellings.extend([text.to_owned(), quoted.to_owned(), as_go_json, in_url.replace("%20", "+"), in_url]);
+        // Within a longer text, such as `user:password`, it is encoded in one of three ways.
+        let within_base64 =
+            |skip: usize| text.as_bytes().get(skip..).map(|rest| BASE64_STANDARD.encode(&rest[..rest.len() / 3 * 3]));
+        spellings.extend(
+            (0..3)
+                .filter_map(within_base64)
+                .filter(|part| (SHORTEST_SECRET..=LONGEST_IN_AUTOMATON).contains(&part.len())),
+        );
         spellings.extend(text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE).map(str::to_owned));
     }
     spellings
@@ -106,8 +117,10 @@ fn spellings(rules: &Rules, resource: &Resource) -> BTreeSet<String> {
 impl<'a> Mask<'a> {
     pub fn new(findings: &Findings, rules: &'a Rules) -> Mask<'a> {
         let resources = || findings.resources.iter().chain(&findings.hooks);
-        let secrets =
-            resources().flat_map(|resource| spellings(rules, resource)).filter(|text| text.len() >= SHORTEST_SECRET);
+        let secrets = resources()
+            .chain(&findings.unlisted)
+            .flat_map(|resource| spellings(rules, resource))
+            .filter(|text| text.len() >= SHORTEST_SECRET);
         let (short, long): (BTreeSet<_>, BTreeSet<_>) = secrets.partition(|text| text.len() <= LONGEST_IN_AUTOMATON);
         let mut builder = AhoCorasick::builder();
         builder.kind(Some(AhoCorasickKind::NoncontiguousNFA)).dense_depth(1).match_kind(MatchKind::LeftmostLongest);
@@ -123,6 +136,7 @@ impl<'a> Mask<'a> {
     }
 
     pub fn apply(mut self, findings: &mut Findings) {
+        findings.unlisted.clear();
         findings.resources.iter_mut().chain(&mut findings.hooks).for_each(|resource| self.resource(resource));
         for release in &mut findings.releases {
             let rejections = release.rejections.iter_mut().map(|obstacle| &mut obstacle.rejection);
@@ -133,13 +147,21 @@ impl<'a> Mask<'a> {
     fn resource(&mut self, resource: &mut Resource) {
         let has_message = resource.obstacle.is_some() || resource.note.is_some() || !resource.warnings.is_empty();
         let own = if has_message { spellings(self.rules, resource) } else { BTreeSet::new() };
-        resource.confidential = Vec::new();
+        let is_confidential = !std::mem::take(&mut resource.confidential).is_empty();
         let holder = Holder { kind: &resource.kind, name: &resource.name, shape: &resource.shape };
         let changes =
-            resource.changes.iter_mut().map(|change| (&change.field, [&mut change.live, &mut change.predicted]));
-        let drift = resource.drift.iter_mut().map(|drift| (&drift.field, [&mut drift.stored, &mut drift.live]));
+            resource.changes.iter_mut().map(|change| (&mut change.field, [&mut change.live, &mut change.predicted]));
+        let drift = resource.drift.iter_mut().map(|drift| (&mut drift.field, [&mut drift.stored, &mut drift.live]));
         for (path, sides) in changes.chain(drift) {
             sides.into_iter().flatten().for_each(|value| self.value(&holder, path, value));
+            for step in path.0.iter_mut().filter(|_| holder.kind != "Secret") {
+                match step {
+                    Step::Field(name) => self.scrub(name),
+                    Step::Key(key) => key.iter_mut().for_each(|(_, value)| self.scrub_all(value, false)),
+                    Step::Value(value) => self.scrub_all(value, false),
+                    Step::Index(_) => {}
+                }
+            }
         }
         for body in [&mut resource.bodies.before, &mut resource.bodies.after].into_iter().flatten() {
             let mut value = body.value();
@@ -148,7 +170,7 @@ impl<'a> Mask<'a> {
         }
         let rejection = resource.obstacle.as_mut().map(|Obstacle { rejection, .. }| rejection);
         for text in rejection.into_iter().chain(&mut resource.note).chain(&mut resource.warnings) {
-            if !own.is_empty() {
+            if is_confidential {
                 *text = DUMP.replace_all(text, "(left out)").into_owned();
             }
             self.scrub(text);
@@ -162,13 +184,28 @@ impl<'a> Mask<'a> {
     fn value(&mut self, holder: &Holder, path: &Path, value: &mut Value) {
         let rules = self.rules;
         holder.each_secret(rules, path, value, &mut |secret| *secret = self.placeholder(&Step::text_of(secret)).into());
-        each_scalar(value, &mut |scalar| match scalar {
+        // A Secret's own keys always show, even where `password` is also somebody's password.
+        self.scrub_all(value, holder.kind != "Secret");
+    }
+
+    fn scrub_all(&mut self, value: &mut Value, keys_too: bool) {
+        match value {
             Value::String(text) if !self.is_placeholder(text) => self.scrub(text),
             Value::Number(number) if self.automaton.is_match(&number.to_string()) => {
-                *scalar = self.placeholder(&number.to_string()).into();
+                *value = self.placeholder(&number.to_string()).into()
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.scrub_all(item, keys_too)),
+            Value::Object(map) => {
+                for (mut key, mut value) in std::mem::take(map) {
+                    if keys_too {
+                        self.scrub(&mut key);
+                    }
+                    self.scrub_all(&mut value, keys_too);
+                    map.insert(key, value);
+                }
             }
             _ => {}
-        });
+        }
     }
 
     fn placeholder(&mut self, secret: &str) -> String {

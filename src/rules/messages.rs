@@ -6,9 +6,10 @@ use anyhow::anyhow;
 use regex::Regex;
 use serde_json::Value;
 
-use super::Secrets;
-use super::mask::SHORTEST_SECRET;
+use super::mask::{SHORTEST_SECRET, spellings};
+use super::{Rules, Secrets};
 use crate::diff::Step;
+use crate::findings::Resource;
 use crate::helm::{Record, Render};
 use crate::manifest::{self, yaml};
 
@@ -46,6 +47,13 @@ pub fn scrub_helm_error(
     for bytes in regular_files.filter_map(|path| std::fs::read(path).ok()).chain([render.stdin.clone()]).chain(stored) {
         let documents = manifest::decode(&bytes).ok().and_then(|text| yaml::load(&text).ok());
         values.extend(documents.iter().flatten().flat_map(leaves).filter(|value| value.len() >= SHORTEST_SECRET));
+    }
+    // A template may have read one of these through `lookup`.
+    for secret in baseline.iter().flat_map(|record| &record.documents).filter(|document| document.kind == "Secret") {
+        let resource =
+            Resource { kind: secret.kind.clone(), confidential: vec![secret.json.clone()], ..Resource::default() };
+        values
+            .extend(spellings(&Rules::default(), &resource).into_iter().filter(|value| value.len() >= SHORTEST_SECRET));
     }
     anyhow!(scrub_values(&YAML_QUOTES.replace_all(&format!("{error:#}"), "$1 (hidden)"), values))
 }

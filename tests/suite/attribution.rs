@@ -39,7 +39,19 @@ fn releases_of_one_kind_are_told_apart_by_their_names() {
     let scene = scene_with("@config {{ .Release.Name }}");
     scene.must("helm install one $NS; helm install two $NS");
     scene.run("(helm template one $NS; helm template two $NS) | drift -f -").expect(0, &["Release one", "Release two"]);
-    scene.run("helm template three $NS | drift -f - -n $NS").expect(1, &["first install", "1 to add."]);
+    scene
+        .run("helm template three $NS | drift -f - -n $NS")
+        .expect(2, &["with its objects renamed, or a new one", "--release"]);
+    scene.run("helm template three $NS | drift -f - -n $NS --release three").expect(1, &["first install", "1 to add."]);
+}
+
+#[test]
+fn a_new_release_beside_an_installed_one_is_a_first_install() {
+    let scene = scene_with(NAMED);
+    scene.must("helm install app $NS");
+    let both = "(helm template app $NS; helm template app-staging $NS) | drift -f -";
+    scene.run(both).expect(1, &["Release app in", "first install", "2 to add, 2 unchanged"]);
+    scene.run("helm template app-staging $NS | drift -f -").expect(2, &["--release"]);
 }
 
 #[test]

@@ -44,3 +44,14 @@ fn old_revisions_are_never_fetched() {
         log.iter().filter_map(|(request, _)| request.split_once("sh.helm.release.v1.")).map(|(_, name)| name).collect();
     assert_eq!(records, ["app.v4"]);
 }
+
+#[test]
+fn what_a_failed_install_lacks_is_missing() {
+    let scene = Scene::new(4);
+    scene.chart("@config gone\n@config edited | a: b\n@claim held | 1Gi\n@web");
+    scene.must(r#"helm install app chart --wait --timeout 1s || true; k delete cm/gone pvc/held --wait=false; k patch cm edited -p '{"data":null}'"#);
+    scene
+        .run("drift audit")
+        .expect(1, &["failed", "ConfigMap gone", "data.a", "PersistentVolumeClaim held", "3 drifted"]);
+    scene.run("drift audit -n $NS-typo").expect(2, &["there is no namespace"]);
+}

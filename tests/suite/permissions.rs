@@ -79,3 +79,15 @@ fn without_the_record_removals_are_unknown() {
         scene.run("piped --as $NS --partial").expect(1, &["data.a"]);
     }
 }
+
+#[test]
+fn a_local_prediction_takes_zeros_and_nulls_seriously() {
+    for helm in [3, 4] {
+        let scene = Scene::installed(helm, "@web env: null | automountServiceAccountToken: false\n@config c");
+        bind(&scene, "helmdrift-read-only");
+        scene.must(r#"k set env deploy/web A=1; k patch deploy web -p '{"spec":{"template":{"spec":{"automountServiceAccountToken":null}}}}'"#);
+        scene.chart("@web env: null | automountServiceAccountToken: false\n@config c | empty: ''");
+        let env = if helm == 3 { "drift: added by kubectl-set" } else { "env[name=A]" };
+        scene.run("piped --as $NS").expect(1, &["drift: deleted in the cluster", "data.empty", env]);
+    }
+}

@@ -82,6 +82,7 @@ fn no_failure_prints_a_secret() {
             "stringData: [rendered-77b2e0, zq7]",
             "stringdata: {password: rendered-77b2e0}",
             "stringData: {password: {nested: rendered-77b2e0}}",
+            "stringData: {password: {rendered-77b2e0}}",
             "type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: rendered-77b2e0}",
             "stringData: {password: \"rendered-77b2e0}",
             "stringData: {password: *rendered-77b2e0}",
@@ -128,4 +129,22 @@ fn values_of_the_command_line_are_not_printed_back() {
     scene.must("rm chart/templates/*; helm upgrade app chart -f values.yaml");
     scene.chart("{{ fail .Values.password }}");
     assert!(assert_no_leak(&scene, &["drift upgrade app chart --reuse-values"]).contains("(hidden)"));
+}
+
+#[test]
+fn a_secret_is_masked_in_other_encodings_and_from_outside_the_input() {
+    let copies = |value: &str| {
+        format!(
+            r#"@config c | json: {{{{ squote (toJson "{value}&x") }}}}, url: {{{{ urlquery "{value}&x" }}}}, auth: {{{{ b64enc "me:{value}&x" }}}}, plain: '{value}&x'
+                   @object v1 | ServiceAccount | name: a, annotations: {{{value}-key: b}}"#
+        )
+    };
+    let secret = |value: &str| format!("\n@secret s | stringData: {{a: '{value}&x', b: {value}-key}}");
+    let scene = Scene::installed(4, &(copies("stored-3f9a1c") + &secret("stored-3f9a1c")));
+    scene.chart(&(copies("rendered-77b2e0") + &secret("rendered-77b2e0")));
+    assert!(assert_no_leak(&scene, &FORMS).contains("data.auth\n      - bWU6(secret "));
+    scene.chart("@config c");
+    assert!(assert_no_leak(&scene, &["piped --partial"]).contains("data.plain\n      - (secret "));
+    scene.chart(r#"{{ fail (lookup "v1" "Secret" "$NS" "s").data.a }}"#);
+    assert!(assert_no_leak(&scene, &FORMS[1..]).contains("(hidden)"));
 }

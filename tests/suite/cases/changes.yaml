@@ -179,3 +179,17 @@ a line separator stays in its text:
   before: "@config c | a: b"
   after: '@config c | a: "x \u2028 z"'
   expect: {both: changes}
+a node port moves to a later service:
+  before: "@service a | type: NodePort, ports: [{port: 80, nodePort: 30007}]"
+  after: |
+    @service a | ports: [{port: 80}], type: ClusterIP
+    @service b | type: NodePort, ports: [{port: 80, nodePort: 30007}]
+  says: its node port is freed by the same upgrade
+  expect: {3: changes}
+a label that named the release changes:
+  before: "@config c | - | labels: {app.kubernetes.io/instance: app}"
+  after: "@config c | - | labels: {app.kubernetes.io/instance: app-web}"
+  expect: {both: changes}
+the manifest ends in blank lines that count:
+  before: "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:\n  a: |+\n    text\n\n\n"
+  expect: {both: nothing}

@@ -135,3 +135,34 @@ managedFields are cleared:
   before: "@config c | a: '1'"
   edit: k patch cm c --type=merge -p '{"metadata":{"managedFields":[{}]},"data":{"a":"2"}}'
   expect: {3: "changes -:reverted", 4: "fails -:conflict"}
+the chart adds a sibling to an edit:
+  before: "@web"
+  edit: k patch deployment web -p '{"spec":{"template":{"spec":{"containers":[{"name":"web","securityContext":{"privileged":true}}]}}}}'
+  after: "@web securityContext: {runAsUser: 1}"
+  expect: {both: "changes kubectl-patch:kept"}
+the chart changes another key of an edited atomic map:
+  before: "@web - | nodeSelector: {disk: a}"
+  edit: k patch deployment web -p '{"spec":{"template":{"spec":{"nodeSelector":{"zone":"x"}}}}}'
+  after: "@web - | nodeSelector: {disk: b}"
+  expect: {3: "changes kubectl-patch:kept", 4: "fails kubectl-patch:conflict"}
+a probe with a zero in it is deleted:
+  before: "@web livenessProbe: {tcpSocket: {port: 80}, initialDelaySeconds: 0}"
+  edit: k patch deployment web --type=json -p '[{"op":"remove","path":"/spec/template/spec/containers/0/livenessProbe"}]'
+  expect: {both: "changes -:reverted"}
+an edit cannot stand beside the chart's field:
+  before: "@web env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}} }]"
+  edit: k set env deployment/web A=plain
+  says: an edit in the cluster clashes with the chart
+  expect: {both: "fails -:conflict kubectl-set:conflict"}
+an item with a defaulted key is deleted from a custom resource:
+  crds: "@crd properties: {l: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [port, protocol], items: {type: object, required: [port], properties: {port: {type: integer}, protocol: {type: string, default: TCP}} }} }"
+  before: "@widget l: [{port: 1}, {port: 2}]"
+  edit: k patch widgets.$NS.example.com w --type=json -p '[{"op":"remove","path":"/spec/l/1"}]'
+  kinds: widgets.$NS.example.com
+  expect: {3: "nothing -:kept", 4: "changes -:reverted"}
+another release takes an object over:
+  before: "@config c | a: '{{ .Release.Name }}'"
+  edit: helm install other chart --take-ownership
+  no_pipe: true
+  says: another release has taken it over
+  expect: {both: "changes -:reverted"}

@@ -135,3 +135,22 @@ a key that is a map:
   before: "@web env: [{name: A}]"
   after: "@web env: [{name: {a: b}}]"
   expect: {4: fails}
+a hook needs what comes after it:
+  before: "@config c"
+  after: |
+    @config c
+    @object v1 | ServiceAccount | name: robot
+    @object v1 | Pod | name: p, annotations: {helm.sh/hook: pre-upgrade} | spec: {serviceAccountName: robot, containers: [{name: a, image: a}]}
+  expect: {both: fails}
+a hook has no name:
+  before: "@config c"
+  after: |
+    @config c
+    @object v1 | ConfigMap | generateName: hook-, annotations: {helm.sh/hook: pre-upgrade}
+  expect: {both: fails}
+a hook runs twice:
+  before: "@config c"
+  after: |
+    @config c
+    @config hook | - | annotations: {helm.sh/hook: 'pre-upgrade,post-upgrade', helm.sh/hook-delete-policy: hook-failed}
+  expect: {3: fails}
