@@ -25,12 +25,13 @@ pub const VERSION: &str = concat!("3.15.11+helmdrift.", env!("CARGO_PKG_VERSION"
 /// The argument on which the program prints its `plugin.yaml`.
 pub const MANIFEST_MODE: &str = "helm-plugin-manifest";
 
-/// The legacy format, with the mode as a word of `command`, is the one that every Helm 3 and 4 loads.
+/// The legacy format with a plain `command` is the one that every Helm runs: 3.17 passes over a `platformCommand`
+/// that names no system.
 pub fn manifest() -> String {
     let description = "This is helmdrift, in place of helm-diff: previews an upgrade against the live cluster";
     format!(
         "name: diff\nversion: {VERSION}\nusage: \"{description}\"\ndescription: \"{description}\"\n\
-         platformCommand:\n  - command: ${{HELM_PLUGIN_DIR}}/kubectl-helmdrift {MODE}\n"
+         command: ${{HELM_PLUGIN_DIR}}/kubectl-helmdrift {MODE}\n"
     )
 }
 

@@ -1,9 +1,11 @@
 //! The label and the two annotations by which Helm knows its objects.
 
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::cluster::Metadata;
 use crate::diff::bookkeeping::{MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE};
+use crate::manifest::Document;
 
 /// The name that `helm template` uses when it is given none.
 pub const PLACEHOLDER_NAME: &str = "release-name";
@@ -28,8 +30,9 @@ impl ReleaseId {
             && metadata.labels.get(MANAGED_BY).is_some_and(|by| by == "Helm")
     }
 
-    /// `setMetadataVisitor`. It reads the maps as strings, which turns a null into an empty one.
-    pub fn stamp(&self, object: &mut Value) {
+    /// `setMetadataVisitor`. It reads the maps as strings, which turns a null into an empty one. Before Helm 3.18,
+    /// a null makes it lose the whole map.
+    pub fn stamp(&self, object: &mut Value, loses_maps_with_null: bool) {
         let marks = [
             ("labels", MANAGED_BY, "Helm"),
             ("annotations", RELEASE_NAME, &self.name),
@@ -37,7 +40,7 @@ impl ReleaseId {
         ];
         for (section, key, mark) in marks {
             let section = &mut object["metadata"][section];
-            if section.is_null() {
+            if section.is_null() || loses_maps_with_null && holds_null(section) {
                 *section = Map::new().into();
             }
             if let Value::Object(map) = section {
@@ -46,4 +49,18 @@ impl ReleaseId {
             }
         }
     }
+}
+
+fn holds_null(map: &Value) -> bool {
+    map.as_object().is_some_and(|map| map.values().any(Value::is_null))
+}
+
+pub fn has_null_label_or_annotation(document: &Document) -> bool {
+    #[derive(Deserialize)]
+    struct Object {
+        metadata: Value,
+    }
+    let metadata =
+        serde_json::from_slice(document.json.bytes()).map(|Object { metadata }| metadata).unwrap_or_default();
+    holds_null(&metadata["labels"]) || holds_null(&metadata["annotations"])
 }

@@ -54,10 +54,10 @@ impl Helm {
         Ok(Helm { _kubeconfig: Some(file), ..helm })
     }
 
-    /// Helm 4 where there is no `helm` to ask.
-    pub async fn major(&self) -> Major {
-        let version = self.run(&["version".into(), "--short".into()], &[]).await;
-        if version.is_ok_and(|text| text.starts_with(b"v3.")) { Major::Three } else { Major::Four }
+    /// 17 for Helm 3.17.
+    pub async fn minor_of_three(&self) -> Option<u32> {
+        let version = self.run(&["version".into(), "--short".into()], &[]).await.ok()?;
+        str::from_utf8(&version).ok()?.strip_prefix("v3.")?.split('.').next()?.parse().ok()
     }
 
     pub(super) async fn run(&self, arguments: &[String], stdin: &[u8]) -> Result<Vec<u8>> {

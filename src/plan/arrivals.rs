@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 
-use super::oddities::node_ports;
+use super::allocations::Allocations;
 use super::subject::Subject;
 use crate::cluster::{Answer, Error};
 use crate::diff::Shape;
@@ -15,8 +15,7 @@ use crate::manifest::{Document, Role};
 pub struct Arrivals {
     /// The objects that the upgrade applies, by name.
     kinds_by_name: HashMap<String, Vec<Arrival>>,
-    /// The release and the line of each Service that gives up a node port.
-    freed_node_ports: HashMap<u64, (usize, usize)>,
+    pub allocations: Allocations,
     /// Namespaces whose quota or limits change.
     new_limits: HashSet<Option<String>>,
     /// The release that defines a new group and kind, and whether it does so under `crds/`.
@@ -57,7 +56,7 @@ pub fn defined_by(crd: &Document) -> Vec<(String, String)> {
 
 impl Arrivals {
     pub fn of(subjects: &[Subject]) -> Arrivals {
-        let mut arrivals = Arrivals::default();
+        let mut arrivals = Arrivals { allocations: Allocations::of(subjects), ..Arrivals::default() };
         for subject in subjects {
             let Some(rendered) =
                 subject.rendered.as_ref().filter(|it| it.role != Role::Crd || subject.procedure.installs())
@@ -70,14 +69,10 @@ impl Arrivals {
                 after_hooks_of: (rendered.role == Role::Object).then_some(index),
             };
             arrivals.kinds_by_name.entry(rendered.name.clone()).or_default().push(arrival);
-            match (rendered.kind.as_str(), stored.filter(|stored| stored.json != rendered.json)) {
-                ("LimitRange" | "ResourceQuota", Some(_)) => arrivals.new_limits.extend([subject.id.namespace.clone()]),
-                ("Service", Some(stored)) if stored.json.bytes().windows(8).any(|text| text == b"nodePort") => {
-                    let (old, new) = (stored.json.value(), rendered.json.value());
-                    let freed = node_ports(&old).filter(|port| node_ports(&new).all(|kept| kept != *port));
-                    arrivals.freed_node_ports.extend(freed.map(|port| (port, (index, rendered.place.line))));
-                }
-                _ => {}
+            if matches!(rendered.kind.as_str(), "LimitRange" | "ResourceQuota")
+                && stored.is_some_and(|it| it.json != rendered.json)
+            {
+                arrivals.new_limits.insert(subject.id.namespace.clone());
             }
             if rendered.is_crd() && stored.is_none_or(|stored| spec_differs(stored, rendered)) {
                 for defined in defined_by(rendered) {
@@ -156,14 +151,7 @@ impl Arrivals {
                 return Some(format!("the {kind} {name} comes with the same upgrade"));
             }
         }
-        let is_freed_first = |port| {
-            self.freed_node_ports
-                .get(&port)
-                .is_some_and(|place| *place < (procedure.index, subject.document().place.line))
-        };
-        if message.contains("port is already allocated")
-            && node_ports(&subject.document().json.value()).any(is_freed_first)
-        {
+        if message.contains("port is already allocated") && self.allocations.is_freed_for(subject) {
             return Some("its node port is freed by the same upgrade".into());
         }
         if refusal.code == 403

@@ -38,9 +38,6 @@ pub fn assess(
     if let Some(note) = outcome.excuse.clone().or(outcome.request.doubt.take()) {
         resource.doubt(note);
     }
-    if let Some(note) = oddities::unchecked_allocation(subject).filter(|_| resource.verified) {
-        resource.doubt(note);
-    }
     match live {
         None => absent(subject, &outcome, &mut resource),
         Some(live) => {

@@ -30,7 +30,7 @@ impl Planner<'_> {
             never = meanwhile => never,
         };
         let mut upgrade = Upgrade::new(&id.namespace, Some(&id.name), self.past(id).await, Vec::new());
-        let major = if let Some(rendered) = &rendered { rendered.helm } else { helm.major().await };
+        let major = if let Some(rendered) = &rendered { rendered.helm } else { self.helm_on_path().await };
         upgrade.helm = Some(major);
         let versions = rendered
             .as_ref()

@@ -85,6 +85,7 @@ impl Planner<'_> {
                 }
             }
         };
+        arrivals.allocations.amend(subject, &mut resource);
         if let (Action::Remove, Some(live)) = (resource.action, &live) {
             self.check_removal(subject, address, live, &mut resource).await?;
         }

@@ -1,5 +1,6 @@
 //! Works out which request Helm would send for each object, and sends those as dry runs, in parallel.
 
+mod allocations;
 mod arrivals;
 mod assess;
 mod attribution;
@@ -51,7 +52,7 @@ pub struct Planner<'a> {
     live: LiveObjects,
     rules: Arc<Rules>,
     options: Options,
-    helm_on_path: OnceCell<Major>,
+    helm_3_minor: OnceCell<Option<u32>>,
     /// Set once a rehearsal starts: the answers so far, which the real plan need not ask for again.
     rehearsed: OnceCell<Answers>,
     progress: ProgressBar,
@@ -85,7 +86,7 @@ impl<'a> Planner<'a> {
             live: LiveObjects::default(),
             rules,
             options,
-            helm_on_path: OnceCell::new(),
+            helm_3_minor: OnceCell::new(),
             rehearsed: OnceCell::new(),
             progress,
         }
@@ -176,7 +177,12 @@ impl<'a> Planner<'a> {
     }
 
     /// Asked only where the answer depends on it, as starting Helm takes longer than a small plan.
+    async fn helm_3_on_path(&self) -> Option<u32> {
+        *self.helm_3_minor.get_or_init(async || Helm::offline(None).minor_of_three().await).await
+    }
+
+    /// Helm 4 where there is no `helm` to ask.
     async fn helm_on_path(&self) -> Major {
-        *self.helm_on_path.get_or_init(async || Helm::offline(None).major().await).await
+        if self.helm_3_on_path().await.is_some() { Major::Three } else { Major::Four }
     }
 }

@@ -1,7 +1,5 @@
 //! Warnings for where the result of an upgrade is not what the chart says.
 
-use std::ops::RangeInclusive;
-
 use serde_json::Value;
 
 use super::subject::Subject;
@@ -44,32 +42,4 @@ pub fn unapplied_crd(subject: &Subject, live: Option<&Json>) -> Option<Resource>
     };
     let warning = format!("the chart's version in crds/ {state}, and an upgrade never applies crds/");
     Some(Resource { warnings: vec![warning], ..subject.resource() })
-}
-
-/// The node ports that a Service asks for.
-pub fn node_ports(service: &Value) -> impl Iterator<Item = u64> {
-    service["spec"]["ports"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|port| port["nodePort"].as_u64())
-        .filter(|port| *port > 0)
-}
-
-/// A dry run checks neither the range of a node port nor whether a cluster IP is free.
-pub fn unchecked_allocation(subject: &Subject) -> Option<String> {
-    const USUAL_NODE_PORTS: RangeInclusive<u64> = 30000..=32767;
-    let rendered = subject.rendered.as_ref().filter(|it| it.kind == "Service" && it.api_version == "v1")?;
-    let stored = subject.stored.as_ref().map(|stored| &stored.json);
-    let rendered = Some(&rendered.json).filter(|json| stored != Some(json))?.value();
-    let stored = stored.map(Json::value).unwrap_or_default();
-    if let Some(port) = node_ports(&rendered)
-        .find(|port| !USUAL_NODE_PORTS.contains(port) && node_ports(&stored).all(|old| old != *port))
-    {
-        return Some(format!("the node port {port} is outside the usual range, which a dry run does not check"));
-    }
-    let address = rendered["spec"]["clusterIP"]
-        .as_str()
-        .filter(|address| stored.is_null() && !matches!(*address, "" | "None"))?;
-    Some(format!("a dry run does not check that the cluster IP {address} is free"))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Apis, Past, Planner};
 use crate::diff::{Manager, Ownership};
 use crate::findings::{Method, Obstacle, Release};
-use crate::helm::marks::{PLACEHOLDER_NAME, ReleaseId};
+use crate::helm::marks::{PLACEHOLDER_NAME, ReleaseId, has_null_label_or_annotation};
 use crate::helm::{History, Major};
 use crate::manifest::Document;
 use crate::rules::Rules;
@@ -107,6 +107,8 @@ pub struct Procedure {
     /// Helm first hands its client-side fields over to its server-side self.
     pub migrates: bool,
     pub rolls_back: bool,
+    /// Helm is older than 3.18, and that matters to an object.
+    pub loses_maps_with_null: bool,
     pub options: Options,
     pub rules: Arc<Rules>,
 }
@@ -198,7 +200,12 @@ impl Planner<'_> {
         let name = upgrade.name.clone().unwrap_or_else(|| PLACEHOLDER_NAME.into());
         let baseline_was_server_side =
             history.map_or(was_server_side == Some(true), |history| history.baseline.is_server_side());
+        let may_be_three = helm != Some(Major::Four) && !options.audits;
+        let loses_maps_with_null = may_be_three
+            && upgrade.documents.iter().any(has_null_label_or_annotation)
+            && self.helm_3_on_path().await.is_some_and(|minor| minor < 18);
         let procedure = Procedure {
+            loses_maps_with_null,
             index,
             name: upgrade.name.clone(),
             marks: upgrade.by_helm.then(|| ReleaseId { namespace: upgrade.namespace.clone(), name }),

@@ -97,6 +97,7 @@ an object is too large:
 a policy denies a change:
   setup: &policy |
     k apply -f - <<END
+    ---
     {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: $NS}, spec: {validations: [{expression: "false", message: frozen}],
      matchConstraints: {objectSelector: {matchLabels: {frozen: $NS}}, resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE, DELETE], resources: [configmaps]}]}}}
     ---
@@ -154,3 +155,15 @@ a hook runs twice:
     @config c
     @config hook | - | annotations: {helm.sh/hook: 'pre-upgrade,post-upgrade', helm.sh/hook-delete-policy: hook-failed}
   expect: {3: fails}
+two new services want one node port:
+  before: "@config c"
+  after: |
+    @config c
+    @service a | type: NodePort, ports: [{port: 80, nodePort: 30008}]
+    @service b | type: NodePort, ports: [{port: 80, nodePort: 30008}]
+  says: the node port 30008 is held by the Service a
+  expect: {4: fails}
+a service is renamed and keeps its address:
+  before: "@service old | clusterIP: 127.96.0.9, ports: [{port: 80}]"
+  after: "@service new | clusterIP: 127.96.0.9, ports: [{port: 80}]"
+  expect: {4: fails}

@@ -95,7 +95,7 @@ an adoption overwrites a field:
 an upgrade adopts a custom resource:
   setup: &widget |
     k create -f crd.yaml; k wait --for condition=established -f crd.yaml
-    echo "{apiVersion: $NS.example.com/v1, kind: Widget, metadata: {name: w}, spec: {a: 1}}" | k create -f -
+    echo -e "---\n{apiVersion: $NS.example.com/v1, kind: Widget, metadata: {name: w}, spec: {a: 1}}" | k create -f -
   before: "@config c"
   after: |
     @config c

@@ -125,7 +125,8 @@ impl Scene {
                 "object" => (a, b, c.into(), part(3).into()),
                 _ => panic!("no shorthand {name}"),
             };
-            format!("---\n{{apiVersion: {api_version}, kind: {kind}, metadata: {{ {metadata} }}, {body} }}\n")
+            // Without the comment, Helm 3.17 takes a hook in flow style for JSON.
+            format!("---\n#\n{{apiVersion: {api_version}, kind: {kind}, metadata: {{ {metadata} }}, {body} }}\n")
         };
         manifest.lines().map(expand_line).collect()
     }

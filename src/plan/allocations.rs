@@ -1,0 +1,95 @@
+//! Node ports and cluster IPs. A dry run allocates nothing, so it misses what the Services of one upgrade do to
+//! each other, and it checks neither a port's range nor whether an address is free.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use serde_json::Value;
+
+use super::subject::Subject;
+use crate::findings::{Action, Obstacle, Resource};
+use crate::manifest::{Document, ObjectId, Role};
+
+const USUAL_NODE_PORTS: RangeInclusive<u64> = 30000..=32767;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Claim {
+    NodePort(u64),
+    ClusterIp(String),
+}
+
+impl fmt::Display for Claim {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Claim::NodePort(port) => write!(f, "the node port {port}"),
+            Claim::ClusterIp(address) => write!(f, "the cluster IP {address}"),
+        }
+    }
+}
+
+fn claims(service: Option<&Document>) -> Vec<Claim> {
+    let spec = service.map_or(Value::Null, |service| service.json.value()["spec"].take());
+    let ports = spec["ports"].as_array().into_iter().flatten().filter_map(|port| port["nodePort"].as_u64());
+    let address = spec["clusterIP"].as_str().filter(|address| !matches!(*address, "" | "None"));
+    ports.filter(|port| *port > 0).map(Claim::NodePort).chain(address.map(|it| Claim::ClusterIp(it.into()))).collect()
+}
+
+enum Verdict {
+    Taken(Obstacle),
+    /// By a Service that Helm updates earlier.
+    Freed,
+    Unchecked(String),
+}
+
+#[derive(Default)]
+pub struct Allocations(HashMap<ObjectId, Verdict>);
+
+impl Allocations {
+    /// Goes through the Services in Helm's order. One that is removed holds its claims to the end.
+    pub fn of(subjects: &[Subject]) -> Allocations {
+        let is_service =
+            |it: &&Subject| it.id.kind == "Service" && it.id.group.is_empty() && it.document().role == Role::Object;
+        let mut services: Vec<_> =
+            subjects.iter().filter(is_service).map(|it| (it, claims(it.stored.as_ref()))).collect();
+        services.sort_by_key(|(service, _)| (service.procedure.index, service.document().place.line));
+        let mut holders: HashMap<_, _> =
+            services.iter().flat_map(|(service, old)| old.iter().map(|claim| (claim.clone(), &service.id))).collect();
+        let (mut freed, mut verdicts) = (HashSet::new(), HashMap::new());
+        for (service, old) in services.iter().filter(|(service, _)| service.rendered.is_some()) {
+            let new = claims(service.rendered.as_ref());
+            // A cluster IP stays with its Service even when the chart stops naming it.
+            for claim in old.iter().filter(|claim| matches!(claim, Claim::NodePort(_)) && !new.contains(claim)) {
+                holders.remove(claim);
+                freed.insert(claim.clone());
+            }
+            for claim in new.into_iter().filter(|claim| !old.contains(claim)) {
+                let verdict = match (*holders.entry(claim.clone()).or_insert(&service.id), &claim) {
+                    (holder, _) if *holder != service.id => Verdict::Taken(Obstacle::new(format!(
+                        "{claim} is held by the Service {} at that point of the upgrade",
+                        holder.name
+                    ))),
+                    _ if freed.contains(&claim) => Verdict::Freed,
+                    (_, Claim::NodePort(port)) if USUAL_NODE_PORTS.contains(port) => continue,
+                    _ => Verdict::Unchecked(format!("a dry run does not check that {claim} can be had")),
+                };
+                if !matches!(verdicts.get(&service.id), Some(Verdict::Taken(_))) {
+                    verdicts.insert(service.id.clone(), verdict);
+                }
+            }
+        }
+        Allocations(verdicts)
+    }
+
+    pub fn is_freed_for(&self, subject: &Subject) -> bool {
+        matches!(self.0.get(&subject.id), Some(Verdict::Freed))
+    }
+
+    pub fn amend(&self, subject: &Subject, resource: &mut Resource) {
+        match self.0.get(&subject.id).filter(|_| matches!(resource.action, Action::Add | Action::Change)) {
+            Some(Verdict::Taken(obstacle)) => resource.reject(obstacle.clone()),
+            Some(Verdict::Unchecked(note)) if resource.verified => resource.doubt(note),
+            _ => {}
+        }
+    }
+}
