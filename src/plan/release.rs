@@ -107,8 +107,8 @@ pub struct Procedure {
     /// Helm first hands its client-side fields over to its server-side self.
     pub migrates: bool,
     pub rolls_back: bool,
-    /// Helm is older than 3.18, and that matters to an object.
-    pub loses_maps_with_null: bool,
+    /// Found out only where it matters: for a null label, and for an install that adopts.
+    pub is_before_3_18: bool,
     pub options: Options,
     pub rules: Arc<Rules>,
 }
@@ -201,11 +201,11 @@ impl Planner<'_> {
         let baseline_was_server_side =
             history.map_or(was_server_side == Some(true), |history| history.baseline.is_server_side());
         let may_be_three = helm != Some(Major::Four) && !options.audits;
-        let loses_maps_with_null = may_be_three
-            && upgrade.documents.iter().any(has_null_label_or_annotation)
+        let is_before_3_18 = may_be_three
+            && (options.take_ownership || upgrade.documents.iter().any(has_null_label_or_annotation))
             && self.helm_3_on_path().await.is_some_and(|minor| minor < 18);
         let procedure = Procedure {
-            loses_maps_with_null,
+            is_before_3_18,
             index,
             name: upgrade.name.clone(),
             marks: upgrade.by_helm.then(|| ReleaseId { namespace: upgrade.namespace.clone(), name }),

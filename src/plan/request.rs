@@ -127,7 +127,8 @@ fn patch(
             request.warnings.push("Helm 3 rounds the integers above 2^53 in a patch of this object".into());
         }
     }
-    if procedure.installs() && procedure.options.take_ownership || procedure.standing == Standing::Unreadable {
+    let is_three_way = procedure.installs() && procedure.options.take_ownership && !procedure.is_before_3_18;
+    if is_three_way || procedure.standing == Standing::Unreadable {
         return Ok((Verb::MergePatch, merge::overlay(&live(), &new)));
     }
     if subject.stored.is_none() {

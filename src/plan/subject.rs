@@ -128,7 +128,7 @@ impl Subject {
     pub fn stamped(&self, document: &Document) -> Value {
         let mut object = self.placed(document);
         if let Some(marks) = self.marks() {
-            marks.stamp(&mut object, self.procedure.loses_maps_with_null);
+            marks.stamp(&mut object, self.procedure.is_before_3_18);
         }
         object
     }
