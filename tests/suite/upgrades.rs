@@ -46,10 +46,12 @@ impl Case {
         }
         scene.write("crd.yaml", &Scene::expand("@crd"));
         scene.chart(self.before.as_deref().unwrap_or_default());
+        // Without `--wait`, Helm 4 may look for a kind before its CRD is served.
+        let wait = if self.crds.is_some() { "--wait" } else { "" };
         let install = self
             .before
             .as_ref()
-            .map(|_| format!("helm{} install app chart {}", self.install_with.unwrap_or(helm), self.install));
+            .map(|_| format!("helm{} install app chart {wait} {}", self.install_with.unwrap_or(helm), self.install));
         scene.must(&format!("{}\n{}\n{}", self.setup, install.unwrap_or_default(), self.edit));
         self.after.iter().for_each(|after| scene.chart(after));
 

@@ -4,7 +4,7 @@ into a new namespace, with crds:
   after: |
     @config c
     @widget a: 1
-  flags: --install --create-namespace
+  flags: --install --create-namespace --wait
   kinds: crds widgets.$NS.example.com
   says: "not verified: its CRD comes with the same upgrade"
   expect: {both: changes}
