@@ -159,7 +159,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Settings> {
         Some(Command::Audit { releases, all_namespaces, selector, insecure_skip_tls_verify }) => {
             connection.insecure |= insecure_skip_tls_verify;
             fail_on = vec![FailOn::Drift];
-            let options = Options { is_piped: true, audits: true, ..Options::default() };
+            let options = Options { audits: true, ..Options::default() };
             (Input::Installed { releases, all_namespaces, selector: selector.unwrap_or_default() }, options)
         }
     };

@@ -144,7 +144,7 @@ impl<'a> Planner<'a> {
 
     /// The record says that Helm 4 will run, and Helm 3 would know nothing of conflicts.
     async fn note_helm_3_on_path(&self, upgrades: &[Upgrade], findings: &mut Findings) {
-        let is_by_record = self.options.is_piped && !self.options.audits && self.options.server_side.is_none();
+        let is_by_record = self.options.is_piped && self.options.server_side.is_none();
         let has_conflict = |resource: &Resource| {
             upgrades[resource.release_index].by_helm && resource.drift.iter().any(|drift| drift.fate == Fate::Conflict)
         };

@@ -23,7 +23,7 @@ pub struct Options {
     pub partial: bool,
     /// The input is `helm template`'s, which may have left out hooks, tests and `crds/`.
     pub is_piped: bool,
-    /// An object that a failed release lacks counts as missing, although Helm may never have made it.
+    /// Hooks are left out, and what a failed release lacks is missing even if Helm never made it.
     pub audits: bool,
     /// For input that is not from Helm.
     pub field_manager: Option<String>,

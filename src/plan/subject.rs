@@ -77,8 +77,8 @@ pub fn pair<'a>(upgrade: &'a Upgrade, procedure: &Arc<Procedure>, apis: &Apis) -
     let mut left_out: Vec<_> = upgrade.attempted().iter().collect();
     for document in upgrade.stored() {
         let key = key_of(document);
-        let may_be_left_out =
-            options.is_piped && if document.is_test() { !has_tests } else { !key.1.is_empty() && !has_hooks };
+        let may_be_left_out = (options.is_piped || options.audits)
+            && if document.is_test() { !has_tests } else { !key.1.is_empty() && !has_hooks };
         let is_served = !matches!(apis.address(document, &upgrade.namespace), Ok(None));
         if subjects.contains_key(&key) || !(options.partial || may_be_left_out) {
             let subject = subjects.entry(key).or_insert_with_key(|key| new_subject(&key.0, document));
