@@ -10,7 +10,7 @@ use crate::cli::plugin::{Comparison, Settings, VERSION};
 use crate::findings::{Action, Findings, Release, Resource};
 use crate::helm::marks::ReleaseId;
 use crate::helm::{Helm, Render};
-use crate::manifest::Role;
+use crate::manifest::{Role, are_test_events};
 use crate::plan::offline::{self, Pairing};
 use crate::plan::{Driver, Planner};
 use crate::report::{self, helm_diff};
@@ -52,9 +52,9 @@ pub async fn run(settings: Settings) -> Result<u8> {
                 .await?
         }
     };
-    let is_test = |hook: &Resource| hook.events.iter().all(|event| event.starts_with("test"));
-    let is_left_out =
-        |hook: &mut Resource| hook.action != Action::Reject && (no_hooks || !settings.includes_tests && is_test(hook));
+    let is_left_out = |hook: &mut Resource| {
+        hook.action != Action::Reject && (no_hooks || !settings.includes_tests && are_test_events(&hook.events))
+    };
     findings.unlisted.extend(findings.hooks.extract_if(.., is_left_out));
     findings.notes.extend(settings.notes);
 

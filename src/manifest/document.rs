@@ -54,6 +54,11 @@ pub fn group_of(api_version: &str) -> &str {
     api_version.rsplit_once('/').map_or("", |(group, _)| group)
 }
 
+/// Whether a hook with these events runs only under `helm test`.
+pub fn are_test_events(events: &[String]) -> bool {
+    !events.is_empty() && events.iter().all(|event| event.starts_with("test"))
+}
+
 #[derive(Clone, Debug)]
 pub struct Place {
     pub file: Arc<str>,
@@ -164,7 +169,7 @@ impl Document {
     }
 
     pub fn is_test(&self) -> bool {
-        !self.events().is_empty() && self.events().iter().all(|event| event.starts_with("test"))
+        are_test_events(self.events())
     }
 
     pub fn is_crd(&self) -> bool {
