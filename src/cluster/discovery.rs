@@ -54,6 +54,10 @@ impl Api {
         Arc::new(Api { api_version: "v1".into(), kind: kind.into(), plural: plural.into(), namespaced: true })
     }
 
+    pub(super) fn is_crd(&self) -> bool {
+        self.api_version.starts_with("apiextensions.k8s.io/")
+    }
+
     pub fn address(self: &Arc<Api>, namespace: &str, name: &str) -> Address {
         Address { api: self.clone(), namespace: self.namespaced.then(|| namespace.to_owned()), name: name.to_owned() }
     }

@@ -8,7 +8,7 @@ use super::discovery::escape;
 use super::{Address, Cluster, Error};
 use crate::manifest::Json;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verb {
     Apply { force: bool },
     Create,
@@ -18,7 +18,7 @@ pub enum Verb {
     JsonPatch,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug)]
 pub struct Write {
     pub verb: Verb,
     pub body: Json,
@@ -48,7 +48,10 @@ impl Cluster {
         if write.verb == (Verb::Apply { force: true }) {
             options += "&force=true";
         }
-        if write.strict {
+        if matches!(write.verb, Verb::Apply { .. }) && address.api.is_crd() {
+            // An apply refuses unknown fields by itself. Validation would parse megabytes again, to find repeated keys.
+            options += "&fieldValidation=Ignore";
+        } else if write.strict {
             options += "&fieldValidation=Strict";
         }
         self.send_dry(method, &path, &options, content_type, write.body.bytes().clone()).await

@@ -110,7 +110,7 @@ impl LiveObjects {
         }
         let load_group = async |((api, namespace), addresses): ((Arc<Api>, Option<String>), HashSet<Address>)| {
             // Other releases' CRDs can come to hundreds of megabytes.
-            let lists = by_helm && addresses.len() >= FEWEST_TO_LIST && api.kind != "CustomResourceDefinition";
+            let lists = by_helm && addresses.len() >= FEWEST_TO_LIST && !api.is_crd();
             let listed = if lists { cluster.list_managed_by_helm(&api, namespace.as_deref()).await } else { None };
             let listed = listed.unwrap_or_default();
             let load_one = async |address: Address| {

@@ -6,11 +6,13 @@ pub mod marks;
 mod program;
 mod record;
 mod render;
+mod stand_in;
 
 pub use history::{History, Revision, Revisions};
 pub use program::{Helm, Major};
 pub use record::{Chart, Record};
 pub use render::{Capabilities, Render, Rendered};
+pub use stand_in::StandIn;
 
 /// The order in which Helm installs kinds (`InstallOrder`); all others follow.
 const INSTALL_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \

@@ -9,6 +9,7 @@ use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
+use super::StandIn;
 use crate::cluster::Target;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,21 +27,19 @@ pub struct Helm {
     program: OsString,
     environment: Vec<(OsString, OsString)>,
     /// Deleted when this is dropped.
-    _kubeconfig: Option<NamedTempFile>,
+    kubeconfig: Option<NamedTempFile>,
 }
 
 impl Helm {
     /// For commands that need no cluster.
     pub fn offline(namespace: Option<&str>) -> Helm {
         let program = std::env::var_os("HELM_BIN").filter(|name| !name.is_empty()).unwrap_or_else(|| "helm".into());
-        // Collecting garbage half as often takes a tenth to a quarter off a dry run, for a quarter more memory.
-        let mut environment = vec![("GOGC".into(), std::env::var_os("GOGC").unwrap_or("200".into()))];
-        environment.extend(namespace.map(|namespace| ("HELM_NAMESPACE".into(), namespace.into())));
-        Helm { program, environment, _kubeconfig: None }
+        let environment = Vec::from_iter(namespace.map(|namespace| ("HELM_NAMESPACE".into(), namespace.into())));
+        Helm { program, environment, kubeconfig: None }
     }
 
     /// Helm gets a kubeconfig of just this cluster and user. It lacks some of kubectl's flags, and it parses its
-    /// kubeconfig six times for each object, which takes seconds where that has many contexts.
+    /// kubeconfig again and again, which takes long where that has many contexts.
     pub fn connected(target: &Target, token: Option<String>) -> Result<Helm> {
         let mut file = NamedTempFile::new().context("cannot write a kubeconfig for helm")?;
         file.write_all(&serde_json::to_vec(&target.resolved)?)?;
@@ -51,19 +50,22 @@ impl Helm {
         helm.environment.push(("KUBECONFIG".into(), file.path().into()));
         // A token stays off the disk and off the command line.
         helm.environment.extend(token.map(|token| ("HELM_KUBETOKEN".into(), token.into())));
-        Ok(Helm { _kubeconfig: Some(file), ..helm })
+        Ok(Helm { kubeconfig: Some(file), ..helm })
     }
 
     /// 17 for Helm 3.17.
     pub async fn minor_of_three(&self) -> Option<u32> {
-        let version = self.run(&["version".into(), "--short".into()], &[]).await.ok()?;
+        let version = self.run(&["version".into(), "--short".into()], &[], None).await.ok()?;
         str::from_utf8(&version).ok()?.strip_prefix("v3.")?.split('.').next()?.parse().ok()
     }
 
-    pub(super) async fn run(&self, arguments: &[String], stdin: &[u8]) -> Result<Vec<u8>> {
+    pub(super) async fn run(&self, arguments: &[String], stdin: &[u8], history: Option<&StandIn>) -> Result<Vec<u8>> {
         let name = self.program.display();
         let mut child = Command::new(&self.program)
+            // The variable is for Helm's plugins. It is a list, and so cannot hold every path.
+            .args(self.kubeconfig.iter().flat_map(|file| ["--kubeconfig".as_ref(), file.path()]))
             .args(arguments)
+            .envs(history.into_iter().flat_map(StandIn::environment))
             .envs(self.environment.iter().map(|(name, value)| (name, value)))
             // Debug output prints values and Secrets.
             .env_remove("HELM_DEBUG")

@@ -20,6 +20,8 @@ pub struct Record {
     pub apply_method: Option<String>,
     /// The values that the user gave, as JSON.
     pub values: Option<Box<RawValue>>,
+    /// The chart's own values, as JSON.
+    pub defaults: Option<Box<RawValue>>,
     /// The objects, and then the hooks.
     pub documents: Vec<Document>,
 }
@@ -50,9 +52,10 @@ struct Info {
     status: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct ChartPart {
     metadata: Option<Chart>,
+    values: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -105,12 +108,14 @@ impl Record {
                 &hook.path,
             )?);
         }
+        let chart = release.chart.unwrap_or_default();
         Ok(Record {
             revision: release.version,
             status: release.info.status,
-            chart: release.chart.and_then(|chart| chart.metadata).unwrap_or_default(),
+            chart: chart.metadata.unwrap_or_default(),
             apply_method: release.apply_method,
             values: release.config,
+            defaults: chart.values,
             documents,
         })
     }

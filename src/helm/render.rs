@@ -1,7 +1,6 @@
 //! Has Helm render a chart with the user's own flags.
 
 use std::io::Write;
-use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
@@ -12,11 +11,11 @@ use tempfile::NamedTempFile;
 
 use super::flags::{Given, PassedTo};
 use super::program::Failure;
-use super::{Helm, Major, Record};
+use super::{Helm, Major, Record, StandIn};
 use crate::manifest::{self, Document};
 use crate::task::compute;
 
-/// What stops Helm's dry run although the chart itself renders.
+/// What stops a dry run without a stand-in history, although the chart itself renders.
 const OBSTACLES: [&str; 6] = [
     "no matches for kind",
     "unable to decode",
@@ -62,12 +61,14 @@ pub struct Capabilities {
 
 impl Render {
     /// What the upgrade would apply. `None` where the release's state or an unknown kind stops Helm early.
-    pub async fn dry_run(&self, helm: &Helm) -> Result<Option<Rendered>> {
+    pub async fn dry_run(&self, helm: &Helm, history: Option<&StandIn>) -> Result<Option<Rendered>> {
         // helmdrift checks ownership itself, and the server validates.
-        let ours =
-            ["--install", "--take-ownership", "--disable-openapi-validation", "--output=json", "--dry-run=server"];
+        let ours = ["--take-ownership", "--disable-openapi-validation", "--output=json", "--dry-run=server"];
+        // A Helm that passed over the stand-in must not render an install in place of the upgrade.
+        let install = history.is_none_or(|history| !history.is_installed).then_some("--install");
+        let ours = install.into_iter().chain(ours).map(String::from);
         let theirs = self.flags.arguments(|to| to != PassedTo::Neither);
-        match helm.run(&self.command("upgrade", theirs.chain(ours.map(String::from))), &self.stdin).await {
+        match helm.run(&self.command("upgrade", theirs.chain(ours)), &self.stdin, history).await {
             Ok(output) => compute(move || read_dry_run(&output)).await.map(Some),
             Err(error)
                 if error.downcast_ref().is_some_and(|Failure(text)| OBSTACLES.iter().any(|o| text.contains(o))) =>
@@ -100,7 +101,7 @@ impl Render {
         arguments.extend(capabilities.is_upgrade.then(|| "--is-upgrade".into()));
         arguments.extend(capabilities.lookup.then(|| "--dry-run=server".into()));
         arguments.push("--include-crds".into());
-        let output = helm.run(&self.command("template", arguments.into_iter()), &self.stdin).await?;
+        let output = helm.run(&self.command("template", arguments.into_iter()), &self.stdin, None).await?;
         compute(move || {
             let text = manifest::decode(&output)?;
             // Progress of dependency updates comes first.
@@ -113,14 +114,6 @@ impl Render {
     /// Whether Helm can be run again with the same input, which a pipe such as `-f <(...)` gives only once.
     pub fn is_repeatable(&self) -> bool {
         self.flags.value_files().all(|path| std::fs::metadata(path).ok().is_none_or(|file| file.is_file()))
-    }
-
-    /// Whether a render only reads local files: it downloads nothing, writes nothing and runs no other program.
-    pub fn is_local(&self) -> bool {
-        let has_effects = ["repo", "dependency-update", "post-renderer"]
-            .iter()
-            .any(|flag| self.flags.values_of(flag).next().is_some());
-        !has_effects && Path::new(&self.chart).exists() && !self.flags.value_files().any(|path| path.contains("://"))
     }
 
     fn reuses_values(&self) -> bool {

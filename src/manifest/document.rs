@@ -8,7 +8,7 @@ use bytes::Bytes;
 use serde_json::Value;
 
 /// An object kept as JSON text, which takes a tenth of the memory of a parsed `Value`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Json(Bytes);
 
 impl Json {

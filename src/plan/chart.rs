@@ -9,27 +9,26 @@ use super::{Past, Planner, Upgrade, arrivals};
 use crate::diff::{Locator, Step, bookkeeping};
 use crate::findings::{Cause, Change, Findings, Obstacle};
 use crate::helm::marks::ReleaseId;
-use crate::helm::{Capabilities, Helm, Major, Render, Rendered};
+use crate::helm::{Capabilities, Helm, Major, Render, Rendered, StandIn};
 use crate::manifest::{Document, Role};
-use crate::task::Memo;
 
-/// Helm's dry run spends milliseconds on each object. With few or with very large ones, a rehearsal does not pay.
-const FEWEST_TO_REHEARSE: usize = 50;
-const MOST_BYTES_TO_REHEARSE: usize = 2 << 20;
 const HELM_4_FLAGS: [&str; 4] = ["server-side", "force-conflicts", "force-replace", "rollback-on-failure"];
 
 impl Planner<'_> {
     pub async fn plan_chart(&self, helm: &Helm, render: &Render, id: &ReleaseId) -> Result<Findings> {
+        let past = self.past(id).await;
+        // Helm passes over a record that it cannot read, so it gets to try for itself.
+        let stand_in = if let Past::Unreadable(_) = past { None } else { StandIn::of(id, past.history())? };
         let meanwhile = async {
-            tokio::join!(self.read_ahead(id), self.rehearse(helm, render, id));
+            self.read_ahead(id, &past).await;
             std::future::pending().await
         };
         let rendered = tokio::select! {
             biased;
-            rendered = render.dry_run(helm) => rendered?,
+            rendered = render.dry_run(helm, stand_in.as_ref()) => rendered?,
             never = meanwhile => never,
         };
-        let mut upgrade = Upgrade::new(&id.namespace, Some(&id.name), self.past(id).await, Vec::new());
+        let mut upgrade = Upgrade::new(&id.namespace, Some(&id.name), past, Vec::new());
         let major = if let Some(rendered) = &rendered { rendered.helm } else { self.helm_on_path().await };
         upgrade.helm = Some(major);
         let versions = rendered
@@ -53,7 +52,7 @@ impl Planner<'_> {
         if let Some(versions) = versions.filter(|_| render.is_repeatable() && upgrades[0].past.history().is_some()) {
             let mut changes = findings.resources.iter().chain(&findings.hooks).flat_map(|resource| &resource.changes);
             if changes.any(|change| might_be_random(change, &versions))
-                && let Ok(Some(again)) = render.dry_run(helm).await
+                && let Ok(Some(again)) = render.dry_run(helm, stand_in.as_ref()).await
             {
                 mark_volatile(&mut findings, &upgrades[0], &again.record.documents);
             }
@@ -85,28 +84,11 @@ impl Planner<'_> {
         self.storage.past(id).await
     }
 
-    async fn read_ahead(&self, id: &ReleaseId) {
-        if let Some(baseline) = self.past(id).await.baseline() {
+    async fn read_ahead(&self, id: &ReleaseId, past: &Past) {
+        if let Some(baseline) = past.baseline() {
             let apis = self.apis(baseline.objects()).await;
             let addresses = baseline.objects().filter_map(|document| apis.address(document, &id.namespace).ok()?);
             self.live.load(self.cluster, addresses, true).await;
-        }
-    }
-
-    /// Plans the far quicker `helm template` while the real render is awaited. Only the server's answers are kept,
-    /// and one is used only for the very same request, so a render that differs costs nothing but time.
-    async fn rehearse(&self, helm: &Helm, render: &Render, id: &ReleaseId) {
-        let past = self.past(id).await;
-        let Some(baseline) = past.baseline().filter(|_| render.is_local() && render.is_repeatable()) else { return };
-        let bytes: usize = baseline.objects().map(|document| document.json.bytes().len()).sum();
-        if baseline.objects().count() < FEWEST_TO_REHEARSE || bytes > MOST_BYTES_TO_REHEARSE {
-            return;
-        }
-        let capabilities = Capabilities { is_upgrade: true, ..Capabilities::default() };
-        if let Ok(mut documents) = render.template(helm, &capabilities, Some(baseline)).await {
-            documents.retain(|document| document.role == Role::Object);
-            self.rehearsed.get_or_init(async || Memo::default()).await;
-            self.plan(&[Upgrade::new(&id.namespace, Some(&id.name), past, documents)]).await;
         }
     }
 

@@ -49,7 +49,7 @@ impl Planner<'_> {
             if subject.document().has_generated_name { None } else { self.live.get(self.cluster, address).await? };
         let mut outcome = Outcome::default();
         for rereads in (0..=MAX_REREADS).take_while(|_| subject.rendered.is_some()) {
-            outcome = self.predict(subject, address, &live, arrivals, rereads > 0).await?;
+            outcome = self.predict(subject, address, &live, arrivals).await?;
             outcome.is_racing = is_out_of_date(&outcome, live.as_ref());
             if !outcome.is_racing || rereads == MAX_REREADS {
                 break;
@@ -98,7 +98,6 @@ impl Planner<'_> {
         address: &Address,
         live: &Option<Json>,
         arrivals: &Arrivals,
-        asks_afresh: bool,
     ) -> Result<Outcome, Error> {
         let inputs = (subject.clone(), live.clone());
         let request = match compute(move || request::build(&inputs.0, inputs.0.document(), inputs.1.as_ref())).await {
@@ -107,13 +106,7 @@ impl Planner<'_> {
         };
         let mut outcome = Outcome { request, ..Outcome::default() };
         let Some(write) = outcome.request.write.clone() else { return Ok(outcome) };
-        let send = async |write: &Write| {
-            let answer = self.cluster.dry_run(address, &subject.procedure.manager, write);
-            match self.rehearsed.get().filter(|_| !asks_afresh) {
-                Some(answers) => answers.get((address.clone(), write.clone()), answer).await,
-                None => answer.await,
-            }
-        };
+        let send = async |write: &Write| self.cluster.dry_run(address, &subject.procedure.manager, write).await;
 
         let mut answer = send(&write).await;
         outcome.conflicts = answer.as_ref().err().and_then(Error::refusal).map(Conflict::all_in).unwrap_or_default();

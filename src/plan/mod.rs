@@ -36,12 +36,11 @@ pub use attribution::Hints;
 pub use release::{Options, Upgrade};
 pub use storage::{Driver, Past, release_names};
 
-use crate::cluster::{Address, Answer, Api, Cluster, Error, LiveObjects, Write};
+use crate::cluster::{Address, Api, Cluster, Error, LiveObjects};
 use crate::findings::{Fate, Findings, Method, Resource};
 use crate::helm::{Helm, Major};
 use crate::manifest::{Document, Role};
 use crate::rules::Rules;
-use crate::task::Memo;
 use arrivals::Arrivals;
 use storage::Storage;
 use subject::Subject;
@@ -53,14 +52,11 @@ pub struct Planner<'a> {
     rules: Arc<Rules>,
     options: Options,
     helm_3_minor: OnceCell<Option<u32>>,
-    /// Set once a rehearsal starts: the answers so far, which the real plan need not ask for again.
-    rehearsed: OnceCell<Answers>,
     progress: ProgressBar,
 }
 
 /// Where each kind is served, by `apiVersion` and `kind`.
 struct Apis<'a>(HashMap<(&'a str, &'a str), Discovered>);
-type Answers = Memo<(Address, Write), Result<Answer, Error>>;
 type Discovered = Result<Option<Arc<Api>>, Error>;
 
 impl Apis<'_> {
@@ -87,7 +83,6 @@ impl<'a> Planner<'a> {
             rules,
             options,
             helm_3_minor: OnceCell::new(),
-            rehearsed: OnceCell::new(),
             progress,
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::harness::Scene;
+use crate::harness::front::{Front, Reply};
 use crate::snapshot;
 
 fn flags_in(text: &str) -> BTreeSet<String> {
@@ -111,8 +112,31 @@ fn kubectl_completes_through_the_helper() {
 }
 
 #[test]
-fn an_early_answer_never_stands_in_for_the_real_render() {
-    let filler: String = (0..120).map(|index| format!("@config c{index}\n")).collect();
-    let scene = Scene::installed(4, &(filler + "@config revision | number: r{{ .Release.Revision }}"));
-    scene.run("drift upgrade app chart").expect(1, &["- r1\n      + r2", "1 to change, 120 unchanged"]);
+fn helm_renders_the_same_with_and_without_the_stand_in_history() {
+    let values = serde_json::json!({
+        "<<": {"y": "no", "null": "~", "": "0x1F", "2027-01-02": "1e3", "k".repeat(2000): " a  b\t\n"},
+        "text": "é\u{85}\u{7f}\u{2028}\u{feff}\u{fffe}😀 \\u0041 \"'# ?: <&>",
+        "numbers": [1, -0.5, 1e21, 1e-7, 9007199254740993u64, 123456789012345678901234.0, null, [], {}],
+    });
+    for helm in [3, 4] {
+        let scene = Scene::new(helm);
+        scene.write("values.json", &values.to_string());
+        scene.write("chart/values.yaml", "default: old");
+        scene.chart("@config c | revision: r{{ .Release.Revision }}, values: {{ b64enc (printf \"%#v\" .Values) }}");
+        scene.must(r#"helm install app chart --set-json "all=$(cat values.json)"; helm upgrade app chart; mkdir a:b"#);
+        let front = Front::start(&scene, |_| Reply::Forward);
+        for (folder, reads_storage) in [("$PWD", false), ("$PWD/a:b", true)] {
+            let upgrade = format!("TMPDIR={folder} drift upgrade app chart --kubeconfig front");
+            for (default, flags, changes) in
+                [("old", "-f /dev/null", false), ("new", "--reuse-values", false), ("new", "", true)]
+            {
+                scene.write("chart/values.yaml", &format!("default: {default}"));
+                let run = scene.run(&format!("{upgrade} {flags}")).expect(1, &["- r2\n      + r3"]);
+                assert_eq!(run.stdout.contains("data.values"), changes, "{flags}\n{run}");
+            }
+            let log = std::mem::take(&mut *front.log.lock().unwrap());
+            assert_eq!(log.iter().any(|(request, _)| request.contains("name%3Dapp")), reads_storage);
+        }
+        assert_eq!(scene.must("find . -name '.tmp*'"), "");
+    }
 }

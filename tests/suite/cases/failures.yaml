@@ -167,3 +167,9 @@ a service is renamed and keeps its address:
   before: "@service old | clusterIP: 127.96.0.9, ports: [{port: 80}]"
   after: "@service new | clusterIP: 127.96.0.9, ports: [{port: 80}]"
   expect: {4: fails}
+an unknown field deep in a CRD:
+  before: "@crd properties: {a: {type: string} }"
+  after: "@crd properties: {a: {type: string, typo: 1} }"
+  kinds: crd
+  says: typo
+  expect: {4: fails}

@@ -98,3 +98,10 @@ moving to server-side meets a hand edit:
   edit: k set image deployment/web web=web:hotfix
   flags: --server-side=true
   expect: {4: "fails kubectl-set:conflict"}
+values and the revision come from different records after a failure:
+  no_pipe: true
+  install: --set a=good
+  before: "@config c | v: 'v{{ .Values.a }}{{ .Release.Revision }}{{ .Release.IsUpgrade }}' | labels: {a: '{{ .Values.a }}'}"
+  edit: "! helm upgrade app chart --set a='not a label'"
+  says: vgood3true
+  expect: {both: changes}

@@ -128,3 +128,16 @@ the chart and the flag both make the namespace:
   flags: --install --create-namespace
   kinds: namespaces
   expect: {3: fails, 4: changes}
+lookup works beside a kind that the install brings:
+  no_pipe: true
+  setup: k create configmap found --from-literal=a=b
+  crds: "@crd"
+  after: |
+    @widget a: 1
+    {{- if lookup "v1" "ConfigMap" "$NS" "found" }}
+    @config guarded
+    {{- end }}
+  kinds: crd widgets.$NS.example.com
+  flags: --install --wait
+  says: + ConfigMap guarded
+  expect: {both: changes}

@@ -1,0 +1,77 @@
+//! A release's history, in the form that Helm's memory driver loads.
+//!
+//! With that driver Helm renders as ever, with the cluster's capabilities and `lookup`, but has no client for the
+//! release's objects. It then does not resolve each of them three times, which is nine tenths of a dry run.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::ser::Formatter;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+
+use super::History;
+use super::marks::ReleaseId;
+
+pub struct StandIn {
+    /// Deleted when this is dropped.
+    file: NamedTempFile,
+    pub(super) is_installed: bool,
+}
+
+impl StandIn {
+    /// `None` where Helm could not open it: it splits the path at colons, so at a drive letter too.
+    pub fn of(id: &ReleaseId, history: Option<&History>) -> Result<Option<StandIn>> {
+        const FAULT: &str = "cannot pass the release's history to helm";
+        let mut file = NamedTempFile::new().context(FAULT)?;
+        if file.path().as_os_str().as_encoded_bytes().contains(&b':') {
+            return Ok(None);
+        }
+        let releases = history.map(|history| release(id, history)).transpose().context(FAULT)?;
+        let mut yaml = Vec::new();
+        releases.as_slice().serialize(&mut serde_json::Serializer::with_formatter(&mut yaml, FlowYaml))?;
+        file.write_all(&yaml).context(FAULT)?;
+        Ok(Some(StandIn { file, is_installed: history.is_some() }))
+    }
+
+    pub(super) fn environment(&self) -> Vec<(&'static str, OsString)> {
+        vec![("HELM_DRIVER", "memory".into()), ("HELM_MEMORY_DRIVER_DATA", self.file.path().into())]
+    }
+}
+
+/// All that `prepareUpgrade` reads. As a deployed revision, it lets Helm render for a release that is stuck, too.
+fn release(id: &ReleaseId, History { baseline, last }: &History) -> serde_json::Result<Value> {
+    let parse =
+        |json: &Option<Box<RawValue>>| serde_json::from_str::<Value>(json.as_deref().map_or("null", RawValue::get));
+    Ok(json!({
+        "name": id.name,
+        "namespace": id.namespace,
+        "version": last.revision,
+        "info": {"status": "deployed"},
+        "config": parse(&baseline.values)?,
+        "chart": {"metadata": {"name": baseline.chart.name}, "values": parse(&baseline.defaults)?},
+    }))
+}
+
+/// Plain JSON is not quite YAML, which limits the length of a key, and refuses or folds some characters.
+struct FlowYaml;
+
+impl Formatter for FlowYaml {
+    fn begin_object_key<W: ?Sized + Write>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
+        writer.write_all(if first { b"? " } else { b", ? " })
+    }
+
+    fn begin_object_value<W: ?Sized + Write>(&mut self, writer: &mut W) -> io::Result<()> {
+        writer.write_all(b" : ")
+    }
+
+    fn write_string_fragment<W: ?Sized + Write>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()> {
+        fragment.chars().try_for_each(|character| match character {
+            ' '..='~' => writer.write_all(&[character as u8]),
+            _ => write!(writer, "\\U{:08X}", u32::from(character)),
+        })
+    }
+}
