@@ -30,6 +30,7 @@ pub struct Cluster {
     pace: Pace,
     last_fault: RefCell<String>,
     pub(super) discovered: Memo<String, Result<Arc<GroupVersion>, Error>>,
+    pub(super) counts: Memo<String, Result<usize, Error>>,
     pub server: String,
 }
 
@@ -67,6 +68,7 @@ impl Cluster {
             pace,
             last_fault: RefCell::default(),
             discovered: Memo::default(),
+            counts: Memo::default(),
             server,
         })
     }

@@ -49,6 +49,14 @@ fn root_of(api_version: &str) -> String {
 }
 
 impl Api {
+    pub fn secrets() -> Arc<Api> {
+        Api::core("Secret", "secrets")
+    }
+
+    pub fn config_maps() -> Arc<Api> {
+        Api::core("ConfigMap", "configmaps")
+    }
+
     /// A namespaced kind of the core group, which every server has.
     pub fn core(kind: &str, plural: &str) -> Arc<Api> {
         Arc::new(Api { api_version: "v1".into(), kind: kind.into(), plural: plural.into(), namespaced: true })

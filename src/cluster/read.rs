@@ -1,10 +1,7 @@
-//! Reads live objects: with one list where many of a kind are wanted, and else one by one.
+//! The requests that read objects.
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
 
-use futures_util::{StreamExt, future::join_all, stream};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -14,8 +11,21 @@ use super::{Address, Api, Cluster, Error};
 use crate::diff::bookkeeping::MANAGED_BY;
 use crate::manifest::Json;
 
-const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-const FEWEST_TO_LIST: usize = 8;
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    /// A server with an old etcd reads the whole namespace from there, whatever the selector.
+    Storage,
+    /// The server's own, which may lag.
+    Cache,
+}
+
+fn list_path(api: &Api, namespace: Option<&str>, selector: &str, source: Source) -> String {
+    let version = if source == Source::Cache { "&resourceVersion=0" } else { "" };
+    format!("{}?labelSelector={}{version}", api.path(namespace), escape(selector))
+}
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -55,38 +65,54 @@ impl Metadata {
 impl Cluster {
     /// `None` where the object does not exist.
     pub async fn read(&self, address: &Address) -> Result<Option<Json>, Error> {
-        match self.get(&address.path(), JSON).await {
+        self.read_as(address, JSON).await
+    }
+
+    pub async fn exists(&self, address: &Address) -> Result<bool, Error> {
+        Ok(self.read_as(address, METADATA).await?.is_some())
+    }
+
+    async fn read_as(&self, address: &Address, accept: &'static str) -> Result<Option<Json>, Error> {
+        match self.get(&address.path(), accept).await {
             Err(Error::Refused(refusal)) if refusal.reason == "NotFound" => Ok(None),
             object => object.map(Some),
         }
     }
 
-    /// `query` holds list options, such as `labelSelector`. Without a namespace, all are listed.
+    /// `selector` is for labels. Without a namespace, all are listed.
     pub async fn list_metadata(
         &self,
         api: &Api,
         namespace: Option<&str>,
-        query: &[(&str, &str)],
+        selector: &str,
+        source: Source,
     ) -> Result<Vec<Metadata>, Error> {
-        let query: Vec<_> = query.iter().map(|(name, value)| format!("{name}={}", escape(value))).collect();
-        let path = format!("{}?{}", api.path(namespace), query.join("&"));
-        let list: List<WithMetadata<Metadata>> = self.get_as(&path, METADATA_ONLY).await?;
+        let path = list_path(api, namespace, selector, source);
+        let list: List<WithMetadata<Metadata>> = self.get_as(&path, METADATA_LIST).await?;
         Ok(list.items.into_iter().flatten().map(|item| item.metadata).collect())
     }
 
-    /// How many objects of a kind there are in all namespaces.
-    pub async fn count(&self, api: &Api) -> Result<usize, Error> {
-        let list: List<serde::de::IgnoredAny> =
-            self.get_as(&format!("{}?limit=1", api.path(None)), METADATA_ONLY).await?;
-        Ok(list.items.map_or(0, |items| items.len()) + list.metadata.remaining)
+    /// How many objects of a kind there are in a namespace, or in all.
+    pub async fn count(&self, api: &Api, namespace: Option<&str>) -> Result<usize, Error> {
+        let path = format!("{}?limit=1", api.path(namespace));
+        let fetch = async {
+            let list: List<serde::de::IgnoredAny> = self.get_as(&path, METADATA_LIST).await?;
+            Ok(list.items.map_or(0, |items| items.len()) + list.metadata.remaining)
+        };
+        self.counts.get(path.clone(), fetch).await
     }
 
-    async fn list_managed_by_helm(&self, api: &Api, namespace: Option<&str>) -> Option<HashMap<String, Json>> {
+    pub(super) async fn list_managed_by_helm(
+        &self,
+        api: &Api,
+        namespace: Option<&str>,
+        source: Source,
+    ) -> Option<HashMap<String, Json>> {
         #[derive(Deserialize)]
         struct Named {
             name: String,
         }
-        let path = format!("{}?labelSelector={}", api.path(namespace), escape(&format!("{MANAGED_BY}=Helm")));
+        let path = list_path(api, namespace, &format!("{MANAGED_BY}=Helm"), source);
         let body = self.get(&path, JSON).await.ok()?;
         let list: List<&RawValue> = serde_json::from_slice(body.bytes()).ok()?;
         let named = |item: &RawValue| {
@@ -94,48 +120,5 @@ impl Cluster {
             Some((name, Json::from_checked(body.bytes().slice_ref(item.get().as_bytes()))))
         };
         list.items.into_iter().flatten().map(named).collect()
-    }
-}
-
-/// The objects read so far. One that came in a list may lack `apiVersion` and `kind`.
-#[derive(Default)]
-pub struct LiveObjects(RefCell<HashMap<Address, Result<Option<Json>, Error>>>);
-
-impl LiveObjects {
-    /// Reads those of `addresses` that have not been read yet.
-    pub async fn load(&self, cluster: &Cluster, addresses: impl IntoIterator<Item = Address>, by_helm: bool) {
-        let mut groups: HashMap<(Arc<Api>, Option<String>), HashSet<Address>> = HashMap::new();
-        for address in addresses.into_iter().filter(|address| !self.0.borrow().contains_key(address)) {
-            groups.entry((address.api.clone(), address.namespace.clone())).or_default().insert(address);
-        }
-        let load_group = async |((api, namespace), addresses): ((Arc<Api>, Option<String>), HashSet<Address>)| {
-            // Other releases' CRDs can come to hundreds of megabytes.
-            let lists = by_helm && addresses.len() >= FEWEST_TO_LIST && !api.is_crd();
-            let listed = if lists { cluster.list_managed_by_helm(&api, namespace.as_deref()).await } else { None };
-            let listed = listed.unwrap_or_default();
-            let load_one = async |address: Address| {
-                // An object that the list lacks may only have lost its label.
-                let object = match listed.get(&address.name) {
-                    Some(object) => Ok(Some(object.clone())),
-                    None => Box::pin(cluster.read(&address)).await,
-                };
-                self.0.borrow_mut().insert(address, object);
-            };
-            stream::iter(addresses).for_each_concurrent(cluster.concurrency(), load_one).await;
-        };
-        join_all(groups.into_iter().map(load_group)).await;
-    }
-
-    /// The object, if it has been read and exists.
-    pub fn known(&self, address: &Address) -> Option<Json> {
-        self.0.borrow().get(address)?.clone().ok()?
-    }
-
-    pub async fn get(&self, cluster: &Cluster, address: &Address) -> Result<Option<Json>, Error> {
-        let known = self.0.borrow().get(address).cloned();
-        match known {
-            Some(object) => object,
-            None => Box::pin(cluster.read(address)).await,
-        }
     }
 }

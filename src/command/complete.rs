@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use super::session::Session;
 use super::terminal;
 use crate::cli;
-use crate::cluster::{Api, Connection};
+use crate::cluster::{Api, Connection, Source};
 use crate::plan::{self, Driver};
 use crate::report::{FailOn, Format, printable};
 
@@ -86,7 +86,7 @@ async fn candidates(words: &[String], typed: &str) -> Result<Option<Vec<String>>
             let namespaces = Session::open(connection)
                 .await?
                 .cluster
-                .list_metadata(&Api::core("Namespace", "namespaces"), None, &[])
+                .list_metadata(&Api::core("Namespace", "namespaces"), None, "", Source::Storage)
                 .await?;
             namespaces.into_iter().map(|namespace| namespace.name).collect()
         }

@@ -12,10 +12,10 @@ use serde_json::Value;
 use super::candidates::{Candidate, Part, has_placeholder_name, usual};
 use super::storage::Entry;
 use super::{Apis, Past, Planner, Upgrade, seams};
-use crate::cluster::Metadata;
+use crate::cluster::{Address, Metadata};
 use crate::diff::{Depth, Difference, Shape, differences};
 use crate::helm::marks::ReleaseId;
-use crate::manifest::{Document, ObjectId, Role};
+use crate::manifest::{Document, Json, ObjectId, Role};
 
 /// What the command line says about the stream.
 pub struct Hints<'a> {
@@ -38,25 +38,19 @@ impl Planner<'_> {
             return Ok(vec![plain(documents)]);
         }
         let parts = if hints.releases.len() == 1 { vec![documents] } else { seams::split(documents) };
-        let documents = || parts.iter().flatten();
+        let documents = Vec::from_iter(parts.iter().flatten());
         let guesses = async {
             let homes: BTreeSet<_> = parts
                 .iter()
                 .map(|part| (home_of(part, hints), usual(part.iter().map(|it| it.instance.as_deref()))))
                 .collect();
             join_all(homes.into_iter().map(|(home, label)| {
-                self.fetch_likely_record(home, hints.releases.first().map(String::as_str).or(label))
+                self.storage.read_ahead(home, hints.releases.first().map(String::as_str).or(label))
             }))
             .await
         };
-        let reads = async {
-            let apis = self.apis(documents()).await;
-            let objects = documents().filter(|document| document.role == Role::Object);
-            let addresses = objects.filter_map(|document| apis.address(document, hints.namespace).ok()?);
-            self.live.load(self.cluster, addresses, documents().any(|document| document.template.is_some())).await;
-            apis
-        };
-        let (apis, _) = tokio::join!(reads, guesses);
+        let by_helm = documents.iter().any(|document| document.template.is_some());
+        let (apis, _) = tokio::join!(self.read_ahead(&documents, hints.namespace, by_helm), guesses);
         let owners = join_all(parts.iter().map(|documents| self.owners(documents, &apis, hints.namespace))).await;
         let owner_sets: Vec<HashSet<_>> = owners.iter().map(|owners| owners.iter().flatten().collect()).collect();
         let all_owners: HashSet<_> = owner_sets.iter().flatten().copied().collect();
@@ -93,28 +87,27 @@ impl Planner<'_> {
         Ok(upgrades)
     }
 
-    /// Saves a round trip where the guess is right.
-    async fn fetch_likely_record(&self, namespace: &str, name: Option<&str>) {
-        let Ok(releases) = self.storage.usual_releases(namespace).await else { return };
-        if let Some(entry) = releases.values().find(|entry| releases.len() == 1 || Some(entry.id.name.as_str()) == name)
-        {
-            self.storage.past_of(entry).await;
-        }
-    }
-
     /// The release that each document's live object names.
     async fn owners(&self, documents: &[Document], apis: &Apis<'_>, namespace: &str) -> Vec<Option<ReleaseId>> {
         let mut owners = Vec::new();
         for document in documents {
-            let live = match apis.address(document, namespace) {
-                Ok(Some(address)) if document.role == Role::Object => {
-                    self.live.get(self.cluster, &address).await.ok().flatten()
-                }
+            owners.push(match apis.address(document, namespace) {
+                Ok(Some(address)) if document.role == Role::Object => self.owner(&address).await,
                 _ => None,
-            };
-            owners.push(live.and_then(|live| ReleaseId::owner_of(&Metadata::of(&live))));
+            });
         }
         owners
+    }
+
+    async fn owner(&self, address: &Address) -> Option<ReleaseId> {
+        let owner_of = |live: Json| ReleaseId::owner_of(&Metadata::of(&live));
+        // A cached object is believed only about a release that is on record.
+        if let Some(owner) = self.live.cached(address).and_then(owner_of)
+            && self.storage.past(&owner).await.history().is_some()
+        {
+            return Some(owner);
+        }
+        self.live.get(self.cluster, address).await.ok()?.and_then(owner_of)
     }
 
     /// The releases of a part (none where it is not from Helm), and which of them each document goes to.

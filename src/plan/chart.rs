@@ -20,7 +20,9 @@ impl Planner<'_> {
         // Helm passes over a record that it cannot read, so it gets to try for itself.
         let stand_in = if let Past::Unreadable(_) = past { None } else { StandIn::of(id, past.history())? };
         let meanwhile = async {
-            self.read_ahead(id, &past).await;
+            if let Some(baseline) = past.baseline() {
+                self.read_ahead(&Vec::from_iter(baseline.objects()), &id.namespace, true).await;
+            }
             std::future::pending().await
         };
         let rendered = tokio::select! {
@@ -82,14 +84,6 @@ impl Planner<'_> {
 
     pub async fn past(&self, id: &ReleaseId) -> Past {
         self.storage.past(id).await
-    }
-
-    async fn read_ahead(&self, id: &ReleaseId, past: &Past) {
-        if let Some(baseline) = past.baseline() {
-            let apis = self.apis(baseline.objects()).await;
-            let addresses = baseline.objects().filter_map(|document| apis.address(document, &id.namespace).ok()?);
-            self.live.load(self.cluster, addresses, true).await;
-        }
     }
 
     /// Helm's dry run is the render, except where it stops early or would miss what `crds/` brings.

@@ -45,29 +45,7 @@ impl Planner<'_> {
         address: &Address,
         arrivals: &Arrivals,
     ) -> Result<Resource, Error> {
-        let mut live =
-            if subject.document().has_generated_name { None } else { self.live.get(self.cluster, address).await? };
-        let mut outcome = Outcome::default();
-        for rereads in (0..=MAX_REREADS).take_while(|_| subject.rendered.is_some()) {
-            outcome = self.predict(subject, address, &live, arrivals).await?;
-            outcome.is_racing = is_out_of_date(&outcome, live.as_ref());
-            if !outcome.is_racing || rereads == MAX_REREADS {
-                break;
-            }
-            let earlier = std::mem::replace(&mut live, self.cluster.read(address).await?);
-            // Nobody wrote, so the refusal is the request's own doing, such as a `resourceVersion` in the chart.
-            if outcome.refusal.is_some()
-                && earlier.is_some()
-                && version_of(earlier.as_ref()) == version_of(live.as_ref())
-            {
-                outcome.is_racing = false;
-                break;
-            }
-        }
-        if outcome.is_racing && outcome.refusal.is_some() {
-            return Err(Error::Fault("someone kept changing it while it was checked".into()));
-        }
-
+        let (live, outcome) = self.predict_from_current(subject, address, arrivals).await?;
         let mut probe = if outcome.excuse.is_some() { Probe::Refused } else { Probe::NotSent };
         let mut resource = loop {
             let inputs = (subject.clone(), live.clone(), outcome.clone());
@@ -90,6 +68,45 @@ impl Planner<'_> {
             self.check_removal(subject, address, live, &mut resource).await?;
         }
         Ok(resource)
+    }
+
+    /// The live object, and an outcome that is of that very version unless someone keeps writing.
+    async fn predict_from_current(
+        &self,
+        subject: &Arc<Subject>,
+        address: &Address,
+        arrivals: &Arrivals,
+    ) -> Result<(Option<Json>, Outcome), Error> {
+        let cached = self.live.cached(address);
+        if cached.is_some() && subject.rendered.is_some() {
+            let outcome = self.predict(subject, address, &cached, arrivals).await?;
+            if matches!(outcome.prediction, Prediction::Server(_)) && !is_out_of_date(&outcome, cached.as_ref()) {
+                return Ok((cached, outcome));
+            }
+        }
+        let mut live =
+            if subject.document().has_generated_name { None } else { self.live.get(self.cluster, address).await? };
+        let mut outcome = Outcome::default();
+        for rereads in (0..=MAX_REREADS).take_while(|_| subject.rendered.is_some()) {
+            outcome = self.predict(subject, address, &live, arrivals).await?;
+            outcome.is_racing = is_out_of_date(&outcome, live.as_ref());
+            if !outcome.is_racing || rereads == MAX_REREADS {
+                break;
+            }
+            let earlier = std::mem::replace(&mut live, self.cluster.read(address).await?);
+            // Nobody wrote, so the refusal is the request's own doing, such as a `resourceVersion` in the chart.
+            if outcome.refusal.is_some()
+                && earlier.is_some()
+                && version_of(earlier.as_ref()) == version_of(live.as_ref())
+            {
+                outcome.is_racing = false;
+                break;
+            }
+        }
+        if outcome.is_racing && outcome.refusal.is_some() {
+            return Err(Error::Fault("someone kept changing it while it was checked".into()));
+        }
+        Ok((live, outcome))
     }
 
     async fn predict(
@@ -192,7 +209,7 @@ impl Planner<'_> {
                     plural: text(&spec["names"]["plural"]),
                     namespaced: false,
                 };
-                match self.cluster.count(&api).await {
+                match self.cluster.count(&api, None).await {
                     Ok(0) => None,
                     Ok(count) => Some(format!("{count} {} resource{}", api.kind, if count == 1 { "" } else { "s" })),
                     Err(_) => Some(format!("every {} resource", api.kind)),

@@ -15,6 +15,7 @@ mod migration;
 mod oddities;
 pub mod offline;
 mod outcome;
+mod reading;
 mod rejection;
 mod release;
 mod request;
@@ -24,10 +25,8 @@ mod stored;
 mod subject;
 mod versions;
 
-use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use indicatif::ProgressBar;
 use tokio::sync::OnceCell;
@@ -36,12 +35,13 @@ pub use attribution::Hints;
 pub use release::{Options, Upgrade};
 pub use storage::{Driver, Past, release_names};
 
-use crate::cluster::{Address, Api, Cluster, Error, LiveObjects};
+use crate::cluster::{Cluster, LiveObjects};
 use crate::findings::{Fate, Findings, Method, Resource};
 use crate::helm::{Helm, Major};
-use crate::manifest::{Document, Role};
+use crate::manifest::Role;
 use crate::rules::Rules;
 use arrivals::Arrivals;
+use reading::Apis;
 use storage::Storage;
 use subject::Subject;
 
@@ -53,18 +53,6 @@ pub struct Planner<'a> {
     options: Options,
     helm_3_minor: OnceCell<Option<u32>>,
     progress: ProgressBar,
-}
-
-/// Where each kind is served, by `apiVersion` and `kind`.
-struct Apis<'a>(HashMap<(&'a str, &'a str), Discovered>);
-type Discovered = Result<Option<Arc<Api>>, Error>;
-
-impl Apis<'_> {
-    /// `namespace` is for a document that names none. `None` where the kind is not served.
-    fn address(&self, document: &Document, namespace: &str) -> Result<Option<Address>, Error> {
-        let api = self.0[&(document.api_version.as_str(), document.kind.as_str())].clone()?;
-        Ok(api.map(|api| api.address(document.namespace.as_deref().unwrap_or(namespace), &document.name)))
-    }
 }
 
 impl<'a> Planner<'a> {
@@ -88,13 +76,7 @@ impl<'a> Planner<'a> {
     }
 
     pub async fn plan(&self, upgrades: &[Upgrade]) -> Findings {
-        let apis = self.apis(upgrades.iter().flat_map(Upgrade::all_documents)).await;
-        let addresses = upgrades.iter().flat_map(|upgrade| {
-            let objects = upgrade.all_documents().filter(|document| document.events().is_empty());
-            objects.filter_map(|document| apis.address(document, &upgrade.namespace).ok()?)
-        });
-        self.live.load(self.cluster, addresses, upgrades.iter().any(|upgrade| upgrade.by_helm)).await;
-
+        let apis = self.read(upgrades).await;
         let mut findings = Findings::default();
         let mut subjects = Vec::new();
         for (index, upgrade) in upgrades.iter().enumerate() {
@@ -106,11 +88,8 @@ impl<'a> Planner<'a> {
                 left_out.into_iter().filter(|document| self.rules.holds_secrets(&document.kind, &document.name))
             {
                 let mut resource = offline::resource(Some(document), None, &self.rules);
-                let address = apis
-                    .0
-                    .contains_key(&(&document.api_version, &document.kind))
-                    .then(|| apis.address(document, &upgrade.namespace));
-                resource.confidential.extend(address.and_then(|address| self.live.known(&address.ok()??)));
+                let address = apis.address(document, &upgrade.namespace).ok().flatten();
+                resource.confidential.extend(address.and_then(|address| self.live.known(&address)));
                 findings.unlisted.push(resource);
             }
         }
@@ -154,15 +133,6 @@ impl<'a> Planner<'a> {
                     .into(),
             );
         }
-    }
-
-    async fn apis<'d>(&self, documents: impl Iterator<Item = &'d Document>) -> Apis<'d> {
-        let kinds: BTreeSet<_> =
-            documents.map(|document| (document.api_version.as_str(), document.kind.as_str())).collect();
-        let discover = async |(api_version, kind): (&'d str, &'d str)| {
-            ((api_version, kind), self.cluster.api(api_version, kind).await)
-        };
-        Apis(join_all(kinds.into_iter().map(discover)).await.into_iter().collect())
     }
 
     /// False also where the account may not know.

@@ -5,8 +5,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use futures_util::future::OptionFuture;
 
-use crate::cluster::{Api, Cluster, Error};
+use crate::cluster::{Address, Api, Cluster, Error, Source};
 use crate::helm::marks::ReleaseId;
 use crate::helm::{History, Record, Revision, Revisions};
 use crate::task::{Memo, compute};
@@ -30,8 +31,8 @@ impl Driver {
 
     fn api(self) -> Arc<Api> {
         match self {
-            Driver::Secret => Api::core("Secret", "secrets"),
-            Driver::ConfigMap => Api::core("ConfigMap", "configmaps"),
+            Driver::Secret => Api::secrets(),
+            Driver::ConfigMap => Api::config_maps(),
         }
     }
 }
@@ -61,33 +62,64 @@ pub struct Entry {
     pub revisions: Revisions,
 }
 
+impl Entry {
+    fn address(&self, revision: u32) -> Address {
+        self.driver.api().address(&self.id.namespace, &format!("sh.helm.release.v1.{}.v{revision}", self.id.name))
+    }
+}
+
 type Index = BTreeMap<ReleaseId, Entry>;
-/// A driver, a namespace and a label selector.
-type Listing = (Driver, Option<String>, String);
+/// A driver, a namespace, a label selector and who answers.
+type Listing = (Driver, Option<String>, String, Source);
+
+/// From this many objects on, a list from storage takes longer than a few single reads.
+const CROWD: usize = 500;
 
 pub struct Storage<'a> {
     cluster: &'a Cluster,
     /// `None` looks in Secrets, and then in ConfigMaps.
     driver: Option<Driver>,
     indexes: Memo<Listing, Result<Rc<Index>, Error>>,
+    pasts: Memo<ReleaseId, Past>,
     records: Memo<(ReleaseId, u32), Result<Arc<Record>, String>>,
 }
 
 impl<'a> Storage<'a> {
     pub fn new(cluster: &'a Cluster, driver: Option<Driver>) -> Self {
-        Storage { cluster, driver, indexes: Memo::default(), records: Memo::default() }
+        Storage { cluster, driver, indexes: Memo::default(), pasts: Memo::default(), records: Memo::default() }
     }
 
-    /// The releases of the driver that is looked in first.
-    pub async fn usual_releases(&self, namespace: &str) -> Result<Rc<Index>, Error> {
-        self.index(self.driver.unwrap_or(Driver::Secret), Some(namespace), "").await
+    /// The one that is looked in first.
+    fn usual_driver(&self) -> Driver {
+        self.driver.unwrap_or(Driver::Secret)
+    }
+
+    /// Saves a round trip where the release to be asked for is the one of this name, or the namespace's only one.
+    pub async fn read_ahead(&self, namespace: &str, name: Option<&str>) {
+        let (releases, _) = self.survey(namespace).await;
+        match releases.keys().find(|id| releases.len() == 1 || Some(id.name.as_str()) == name) {
+            Some(id) => drop(self.past(id).await),
+            None => drop(self.index(self.usual_driver(), Some(namespace), "", Source::Storage).await),
+        }
+    }
+
+    /// The releases that the server's cache knows of, and whether the namespace is crowded.
+    async fn survey(&self, namespace: &str) -> (Rc<Index>, bool) {
+        let (driver, api) = (self.usual_driver(), self.usual_driver().api());
+        let (releases, count) = tokio::join!(
+            self.index(driver, Some(namespace), "", Source::Cache),
+            self.cluster.count(&api, Some(namespace))
+        );
+        (releases.unwrap_or_default(), count.is_ok_and(|count| count >= CROWD))
     }
 
     /// The installed releases of a namespace, or of all, whose last record has the labels of `selector`.
     pub async fn releases(&self, namespace: Option<&str>, selector: &str) -> Result<Vec<Entry>, Error> {
         let of_driver = async |driver| {
-            let (all, selected) =
-                tokio::try_join!(self.index(driver, namespace, ""), self.index(driver, namespace, selector))?;
+            let (all, selected) = tokio::try_join!(
+                self.index(driver, namespace, "", Source::Storage),
+                self.index(driver, namespace, selector, Source::Storage)
+            )?;
             let last = |entry: &Entry| entry.revisions.last().map(|revision| revision.number);
             let is_wanted = |entry: &&Entry| {
                 entry.revisions.is_installed() && selected.get(&entry.id).and_then(last) == last(entry)
@@ -104,17 +136,18 @@ impl<'a> Storage<'a> {
                     .or_else(|error| if error.has_code(403) { Ok(Index::new()) } else { Err(error) }),
             }
         };
-        let (first, mut releases) = tokio::try_join!(of_driver(self.driver.unwrap_or(Driver::Secret)), second)?;
+        let (first, mut releases) = tokio::try_join!(of_driver(self.usual_driver()), second)?;
         releases.extend(first);
         Ok(releases.into_values().collect())
     }
 
     pub async fn find(&self, id: &ReleaseId) -> Result<Option<Entry>, Error> {
-        let first = self.usual_releases(&id.namespace).await.map(|index| index.get(id).cloned());
+        let index = async |driver| self.index(driver, Some(&id.namespace), "", Source::Storage).await;
+        let first = index(self.usual_driver()).await.map(|index| index.get(id).cloned());
         if self.driver.is_some() || matches!(first, Ok(Some(_))) {
             return first;
         }
-        match self.index(Driver::ConfigMap, Some(&id.namespace), "").await {
+        match index(Driver::ConfigMap).await {
             Ok(index) if index.contains_key(id) => Ok(index.get(id).cloned()),
             Err(error) if !error.has_code(403) => Err(error),
             _ => first,
@@ -122,11 +155,33 @@ impl<'a> Storage<'a> {
     }
 
     pub async fn past(&self, id: &ReleaseId) -> Past {
-        match self.find(id).await {
-            Ok(Some(entry)) => self.past_of(&entry).await,
-            Ok(None) => Past::NotInstalled,
-            Err(error) => Past::Unreadable(format!("cannot list the release records: {error}")),
-        }
+        let fetch = async {
+            let (releases, is_crowded) = self.survey(&id.namespace).await;
+            let cached = releases.get(id);
+            if let Some(entry) = cached.filter(|_| is_crowded)
+                && let Some(last) = self.confirm_deployed(entry).await
+            {
+                return Past::Installed(History { baseline: last.clone(), last });
+            }
+            let likely_records = OptionFuture::from(cached.map(|entry| self.past_of(entry)));
+            match tokio::join!(self.find(id), likely_records).0 {
+                Ok(Some(entry)) => self.past_of(&entry).await,
+                Ok(None) => Past::NotInstalled,
+                Err(error) => Past::Unreadable(format!("cannot list the release records: {error}")),
+            }
+        };
+        self.pasts.get(id.clone(), fetch).await
+    }
+
+    /// The last revision that the cache knows of, if it is deployed and still the last. Helm numbers revisions in
+    /// a row and prunes the oldest first, so there is no later one while the next is missing and an older one is not.
+    async fn confirm_deployed(&self, entry: &Entry) -> Option<Arc<Record>> {
+        let last = entry.revisions.last()?.number;
+        let older = entry.revisions.0.iter().map(|revision| revision.number).filter(|&number| number < last).max()?;
+        let exists = async |revision| self.cluster.exists(&entry.address(revision)).await.ok();
+        let (record, has_older, has_next) =
+            tokio::join!(self.record(entry, last), exists(older), exists(last.checked_add(1)?));
+        record.ok().filter(|record| record.status == "deployed" && (has_older, has_next) == (Some(true), Some(false)))
     }
 
     pub async fn past_of(&self, entry: &Entry) -> Past {
@@ -141,8 +196,7 @@ impl<'a> Storage<'a> {
     }
 
     pub async fn record(&self, entry: &Entry, revision: u32) -> Result<Arc<Record>, String> {
-        let ReleaseId { namespace, name } = &entry.id;
-        let address = entry.driver.api().address(namespace, &format!("sh.helm.release.v1.{name}.v{revision}"));
+        let (name, address) = (&entry.id.name, entry.address(revision));
         let fetch = async {
             let Some(object) = self.cluster.read(&address).await? else { bail!("it does not exist") };
             compute(move || Record::from_storage(&object)).await.map(Arc::new)
@@ -152,12 +206,19 @@ impl<'a> Storage<'a> {
         self.records.get((entry.id.clone(), revision), explained).await
     }
 
-    async fn index(&self, driver: Driver, namespace: Option<&str>, selector: &str) -> Result<Rc<Index>, Error> {
+    async fn index(
+        &self,
+        driver: Driver,
+        namespace: Option<&str>,
+        selector: &str,
+        source: Source,
+    ) -> Result<Rc<Index>, Error> {
         let fetch = async {
             let selector = format!("owner=helm,{selector}");
-            let query = [("labelSelector", selector.trim_end_matches(','))];
             let mut index = Index::new();
-            for record in self.cluster.list_metadata(&driver.api(), namespace, &query).await? {
+            for record in
+                self.cluster.list_metadata(&driver.api(), namespace, selector.trim_end_matches(','), source).await?
+            {
                 let label = |name: &str| record.labels.get(name).cloned();
                 let number = label("version").and_then(|number| number.parse().ok());
                 let (Some(name), Some(number), Some(status)) = (label("name"), number, label("status")) else {
@@ -169,7 +230,7 @@ impl<'a> Storage<'a> {
             }
             Ok(Rc::new(index))
         };
-        self.indexes.get((driver, namespace.map(str::to_owned), selector.to_owned()), fetch).await
+        self.indexes.get((driver, namespace.map(str::to_owned), selector.to_owned(), source), fetch).await
     }
 }
 

@@ -142,3 +142,43 @@ fn under_a_tight_fairness_limit_it_backs_off() {
     let patches = front.log.lock().unwrap().iter().filter(|(request, _)| request.starts_with("PATCH")).count();
     assert!((151..450).contains(&patches), "{patches} dry runs for 150 objects");
 }
+
+#[test]
+fn in_a_crowded_namespace_a_lagging_cache_changes_no_report() {
+    let chart = |value: &str| (0..8).map(|index| format!("@config c{index} | a: {value}\n")).collect::<String>();
+    let others = |kind: &str| (0..500).map(|index| format!("@{kind} other{index}\n")).collect::<String>();
+    for helm in [3, 4] {
+        let scene = Scene::installed(helm, &chart("old"));
+        scene.write("others.yaml", &Scene::expand(&(others("secret") + &others("config"))));
+        scene.must("helm upgrade app chart; k create -f others.yaml");
+        scene.chart(&chart("{{ .Values.a }}"));
+        scene.write("chart/values.yaml", "a: new");
+        let [records, objects] = ["secrets -l owner=helm", "configmaps -l app.kubernetes.io/managed-by"]
+            .map(|list| scene.run(&format!("k get {list} -o json --show-managed-fields")).json());
+        let front = Front::start(&scene, move |request| match request.uri().query() {
+            Some(query) if query.ends_with("resourceVersion=0") => {
+                Reply::Json(if query.contains("owner") { &records } else { &objects }.clone())
+            }
+            _ => Reply::Forward,
+        });
+        scene.run("piped --kubeconfig front").expect(1, &["8 to change"]);
+        let is_scan = |request: &str| request.contains("labelSelector") && !request.ends_with("resourceVersion=0");
+        let scans = front.log.lock().unwrap().iter().filter(|(request, _)| is_scan(request)).count();
+        // Client-side, an unchanged object gets no dry run that would confirm it.
+        assert_eq!(scans, usize::from(helm == 3));
+
+        let failure = "helm upgrade app chart --history-max 2 --set-json a=[] || true";
+        for edit in [
+            "k annotate cm c0 a=b; k delete cm c1",
+            failure,
+            &format!("{failure}; ! k get secret sh.helm.release.v1.app.v3"),
+            "helm uninstall app",
+        ] {
+            scene.must(edit);
+            for form in ["piped -n $NS -o json", "drift upgrade app chart --install -o json"] {
+                let through_front = scene.run(&format!("{form} --kubeconfig front")).to_string();
+                assert_eq!(through_front, scene.run(form).expect(1, &[]).to_string(), "{edit}");
+            }
+        }
+    }
+}

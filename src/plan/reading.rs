@@ -1,0 +1,70 @@
+//! Finds where documents are served, and reads their live objects before these are checked.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+
+use super::{Planner, Upgrade};
+use crate::cluster::{Address, Api, Error};
+use crate::manifest::{Document, Role};
+
+/// Where each kind is served, by `apiVersion` and `kind`.
+pub(super) struct Apis<'a>(HashMap<(&'a str, &'a str), Discovered>);
+type Discovered = Result<Option<Arc<Api>>, Error>;
+
+impl Apis<'_> {
+    /// `namespace` is for a document that names none. `None` where the kind is not served.
+    pub fn address(&self, document: &Document, namespace: &str) -> Result<Option<Address>, Error> {
+        let api = self.0[&(document.api_version.as_str(), document.kind.as_str())].clone()?;
+        Ok(api.map(|api| address_of(document, &api, namespace)))
+    }
+}
+
+fn address_of(document: &Document, api: &Arc<Api>, namespace: &str) -> Address {
+    api.address(document.namespace.as_deref().unwrap_or(namespace), &document.name)
+}
+
+impl Planner<'_> {
+    /// Reads what a plan is likely to need, before it is known which plan that is.
+    pub(super) async fn read_ahead<'d>(&self, documents: &[&'d Document], namespace: &str, by_helm: bool) -> Apis<'d> {
+        let objects = || documents.iter().filter(|document| document.role == Role::Object);
+        // These need no discovery, which leaves a round trip to count them.
+        let plentiful = [Api::secrets(), Api::config_maps()];
+        let plentiful_api = |document: &Document| {
+            plentiful.iter().find(|api| (&api.api_version, &api.kind) == (&document.api_version, &document.kind))
+        };
+        let skimmed = objects().filter_map(|document| Some(address_of(document, plentiful_api(document)?, namespace)));
+        let others = async {
+            let apis = self.apis(documents.iter().copied()).await;
+            let others = objects().filter(|document| plentiful_api(document).is_none());
+            let addresses = others.filter_map(|document| apis.address(document, namespace).ok()?);
+            self.live.load(self.cluster, addresses, by_helm).await;
+            apis
+        };
+        tokio::join!(others, self.live.skim(self.cluster, skimmed, by_helm)).0
+    }
+
+    pub(super) async fn read<'d>(&self, upgrades: &'d [Upgrade]) -> Apis<'d> {
+        let all = upgrades.iter().flat_map(|upgrade| upgrade.all_documents().chain(upgrade.attempted()));
+        let apis = self.apis(all).await;
+        let addresses = upgrades.iter().flat_map(|upgrade| {
+            // Server-side, every object gets a dry run, which tells whether a cached one is current.
+            let confirms = upgrade.past.history().is_some_and(|history| history.last.is_server_side());
+            let objects = upgrade.all_documents().filter(|document| document.events().is_empty());
+            let addresses = objects.filter_map(|document| apis.address(document, &upgrade.namespace).ok()?);
+            addresses.filter(move |address| !confirms || self.live.cached(address).is_none())
+        });
+        self.live.load(self.cluster, addresses, upgrades.iter().any(|upgrade| upgrade.by_helm)).await;
+        apis
+    }
+
+    async fn apis<'d>(&self, documents: impl Iterator<Item = &'d Document>) -> Apis<'d> {
+        let kinds: BTreeSet<_> =
+            documents.map(|document| (document.api_version.as_str(), document.kind.as_str())).collect();
+        let discover = async |(api_version, kind): (&'d str, &'d str)| {
+            ((api_version, kind), self.cluster.api(api_version, kind).await)
+        };
+        Apis(join_all(kinds.into_iter().map(discover)).await.into_iter().collect())
+    }
+}
