@@ -30,15 +30,19 @@ impl ReleaseId {
             && metadata.labels.get(MANAGED_BY).is_some_and(|by| by == "Helm")
     }
 
-    /// `setMetadataVisitor`. It reads the maps as strings, which turns a null into an empty one. Before Helm 3.18,
-    /// a null makes it lose the whole map.
-    pub fn stamp(&self, object: &mut Value, loses_maps_with_null: bool) {
-        let marks = [
+    /// Each with its section of the metadata, and its key.
+    pub fn marks(&self) -> [(&'static str, &'static str, &str); 3] {
+        [
             ("labels", MANAGED_BY, "Helm"),
             ("annotations", RELEASE_NAME, &self.name),
             ("annotations", RELEASE_NAMESPACE, &self.namespace),
-        ];
-        for (section, key, mark) in marks {
+        ]
+    }
+
+    /// `setMetadataVisitor`. It reads the maps as strings, which turns a null into an empty one. Before Helm 3.18,
+    /// a null makes it lose the whole map.
+    pub fn stamp(&self, object: &mut Value, loses_maps_with_null: bool) {
+        for (section, key, mark) in self.marks() {
             let section = &mut object["metadata"][section];
             if section.is_null() || loses_maps_with_null && holds_null(section) {
                 *section = Map::new().into();

@@ -6,12 +6,14 @@ pub mod marks;
 mod program;
 mod record;
 mod render;
+mod size;
 mod stand_in;
 
 pub use history::{History, Revision, Revisions};
 pub use program::{Helm, Major};
 pub use record::{Chart, Record};
 pub use render::{Capabilities, Render, Rendered};
+pub use size::share_of_record;
 pub use stand_in::StandIn;
 
 /// The order in which Helm installs kinds (`InstallOrder`); all others follow.

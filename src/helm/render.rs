@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 use base64::prelude::*;
+use bytes::Bytes;
 use regex::bytes::Regex;
 use serde::Deserialize;
 use tempfile::NamedTempFile;
@@ -42,6 +43,8 @@ pub struct Render {
 
 pub struct Rendered {
     pub record: Record,
+    /// The same, as Helm would store it before packing.
+    pub json: Bytes,
     pub helm: Major,
     /// The top-level chart's `crds/`. Helm prints nothing of its subcharts.
     pub crds: Vec<Document>,
@@ -69,7 +72,7 @@ impl Render {
         let ours = install.into_iter().chain(ours).map(String::from);
         let theirs = self.flags.arguments(|to| to != PassedTo::Neither);
         match helm.run(&self.command("upgrade", theirs.chain(ours)), &self.stdin, history).await {
-            Ok(output) => compute(move || read_dry_run(&output)).await.map(Some),
+            Ok(output) => compute(move || read_dry_run(&output.into())).await.map(Some),
             Err(error)
                 if error.downcast_ref().is_some_and(|Failure(text)| OBSTACLES.iter().any(|o| text.contains(o))) =>
             {
@@ -132,7 +135,7 @@ impl Render {
     }
 }
 
-fn read_dry_run(output: &[u8]) -> Result<Rendered> {
+fn read_dry_run(output: &Bytes) -> Result<Rendered> {
     #[derive(Deserialize)]
     struct Release {
         chart: Files,
@@ -165,5 +168,5 @@ fn read_dry_run(output: &[u8]) -> Result<Rendered> {
     let may_vary = record.chart.dependencies.is_some()
         || templates.iter().flatten().any(|file| VARYING_FUNCTIONS.is_match(&content(file)));
     let helm = if record.apply_method.is_some() { Major::Four } else { Major::Three };
-    Ok(Rendered { record, helm, crds, may_vary })
+    Ok(Rendered { record, json: output.slice_ref(json), helm, crds, may_vary })
 }

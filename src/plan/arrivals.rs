@@ -130,7 +130,7 @@ impl Arrivals {
         if refusal.code == 404
             && is_own_namespace
             && procedure.installs()
-            && procedure.options.create_namespace
+            && procedure.excuses_namespace
             && procedure.marks.is_some()
         {
             return Some("its namespace does not exist yet".into());

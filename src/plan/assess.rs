@@ -7,10 +7,9 @@ use super::subject::Subject;
 use super::versions::{Versions, comparable};
 use super::{causes, drift, local, oddities, offline, rejection};
 use crate::cluster::{Metadata, Write};
-use crate::diff::bookkeeping::{RELEASE_NAME, RELEASE_NAMESPACE};
+use crate::diff::bookkeeping::MANAGED_BY;
 use crate::diff::{Depth, Path, bookkeeping, differences, graft};
 use crate::findings::{Action, Bodies, Drift, Fate, Obstacle, Resource};
-use crate::helm::marks::ReleaseId;
 use crate::manifest::Json;
 
 pub enum Assessment {
@@ -147,7 +146,7 @@ fn present(
         resource.drift.extend(subject.should_exist().then(|| Drift::of_object(Fate::Kept)));
     }
     if subject.should_exist() && subject.rendered.is_some() {
-        note_other_owner(subject, live, outcome, resource);
+        note_changed_marks(subject, versions, live, outcome, resource);
     }
     if subject.procedure.options.keeps_bodies && resource.action != Action::Unchanged {
         let after = subject.rendered.as_ref().map(|_| Json::new(&predicted));
@@ -168,32 +167,34 @@ fn action(subject: &Subject, live: &Json, outcome: &Outcome, changes: bool, reso
     if changes || resource.adopted { Action::Change } else { Action::Unchanged }
 }
 
-/// Another release writes under the same manager name, so only the marks show that it has taken an object over.
-fn note_other_owner(subject: &Subject, live: &Json, outcome: &Outcome, resource: &mut Resource) {
-    let Some((ours, theirs)) = subject.marks().zip(ReleaseId::owner_of(&Metadata::of(live))) else { return };
-    for (key, stored, live) in
-        [(RELEASE_NAME, &ours.name, theirs.name), (RELEASE_NAMESPACE, &ours.namespace, theirs.namespace)]
-    {
-        let is_in_conflict = outcome.conflicts.iter().any(|conflict| conflict.field.ends_with(key));
-        let fate = if is_in_conflict {
+/// Marks are left out of the comparison, but one that names another owner is drift. Another release writes under
+/// the same manager name, so nothing else shows that it has taken an object over.
+fn note_changed_marks(subject: &Subject, versions: &Versions, live: &Json, outcome: &Outcome, resource: &mut Resource) {
+    let Some(ours) = subject.marks() else { return };
+    let metadata = Metadata::of(live);
+    for (section, key, stored) in ours.marks() {
+        let map = if key == MANAGED_BY { &metadata.labels } else { &metadata.annotations };
+        let Some(live) = map.get(key).filter(|live| *live != stored) else { continue };
+        let fate = if outcome.conflicts.iter().any(|conflict| conflict.field.ends_with(key)) {
             Fate::Conflict
         } else if outcome.request.write.is_some() {
             Fate::Reverted
         } else {
             Fate::Kept
         };
-        let (field, hint) =
-            (Path::of(&["metadata", "annotations", key]), Some("another release has taken it over".to_owned()));
-        if *stored != live {
-            resource.warnings.push(format!("its {key} is {live}: another release has taken it over"));
-            resource.drift.push(Drift {
-                field,
-                stored: Some(stored.as_str().into()),
-                live: Some(live.into()),
-                hint,
-                ..Drift::of_object(fate)
-            });
-        }
+        let field = Path::of(&["metadata", section, key]);
+        let manager = versions.ownership.other_owner(&field);
+        let hint = (key != MANAGED_BY).then(|| "another release has taken it over".to_owned());
+        resource.warnings.extend(hint.iter().map(|hint| format!("its {key} is {live}: {hint}")));
+        resource.drift.push(Drift {
+            field,
+            stored: Some(stored.into()),
+            live: Some(live.as_str().into()),
+            manager: manager.map(|manager| manager.name.clone()),
+            time: manager.and_then(|manager| manager.time.clone()),
+            fate,
+            hint,
+        });
     }
 }
 

@@ -33,6 +33,7 @@ impl Planner<'_> {
         let mut upgrade = Upgrade::new(&id.namespace, Some(&id.name), past, Vec::new());
         let major = if let Some(rendered) = &rendered { rendered.helm } else { self.helm_on_path().await };
         upgrade.helm = Some(major);
+        upgrade.record = rendered.as_ref().map(|rendered| rendered.json.clone());
         let versions = rendered
             .as_ref()
             .filter(|rendered| rendered.may_vary)
@@ -43,7 +44,8 @@ impl Planner<'_> {
             if !render.flags.is_on("install") {
                 upgrade.rejections.push(Obstacle::new("the release does not exist").hint("--install installs it"));
             }
-            upgrade.rejections.extend(self.namespace_obstacle(&upgrade).await);
+            upgrade.lacks_namespace = self.lacks_namespace(&id.namespace).await;
+            upgrade.rejections.extend(self.namespace_obstacle(&upgrade));
         }
         let unknown_flags =
             HELM_4_FLAGS.iter().filter(|flag| major == Major::Three && render.flags.values_of(flag).next().is_some());
@@ -63,9 +65,9 @@ impl Planner<'_> {
     }
 
     /// An install stores its record before it applies any object, so the chart cannot bring its own namespace.
-    async fn namespace_obstacle(&self, upgrade: &Upgrade) -> Option<Obstacle> {
+    fn namespace_obstacle(&self, upgrade: &Upgrade) -> Option<Obstacle> {
         let namespace = &upgrade.namespace;
-        if !self.lacks_namespace(namespace).await {
+        if !upgrade.lacks_namespace {
             return None;
         }
         if !self.options.create_namespace {

@@ -16,6 +16,7 @@ mod oddities;
 pub mod offline;
 mod outcome;
 mod reading;
+mod record_size;
 mod rejection;
 mod release;
 mod request;
@@ -27,6 +28,7 @@ mod versions;
 
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use indicatif::ProgressBar;
 use tokio::sync::OnceCell;
@@ -106,8 +108,9 @@ impl<'a> Planner<'a> {
         };
         // More objects than requests are under way, so that the server never waits for our own computing.
         let checks = stream::iter(subjects.into_iter().enumerate()).map(check);
-        let mut checked: Vec<(usize, Role, Option<Resource>)> =
-            checks.buffer_unordered(self.cluster.concurrency() * 2).collect().await;
+        let checked = checks.buffer_unordered(self.cluster.concurrency() * 2).collect::<Vec<_>>();
+        let (mut checked, fits) = tokio::join!(checked, join_all(upgrades.iter().map(|it| self.record_fit(it))));
+        fits.into_iter().zip(&mut findings.releases).for_each(|(fit, release)| fit.tell(release));
         checked.sort_unstable_by_key(|(order, ..)| *order);
         for (_, role, resource) in checked {
             if matches!(role, Role::Hook(_)) { &mut findings.hooks } else { &mut findings.resources }.extend(resource);

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::{Apis, Past, Planner};
 use crate::diff::{Manager, Ownership};
 use crate::findings::{Method, Obstacle, Release};
@@ -45,6 +47,10 @@ pub struct Upgrade {
     pub helm: Option<Major>,
     /// For a rollback, whether its target was applied server-side.
     pub rolls_back: Option<bool>,
+    /// What Helm would store, where Helm itself has rendered it.
+    pub record: Option<Bytes>,
+    /// Known only for an install by a `helm upgrade` line, where it is said of the release.
+    pub lacks_namespace: bool,
     pub rejections: Vec<Obstacle>,
     pub warnings: Vec<String>,
 }
@@ -59,6 +65,8 @@ impl Upgrade {
             documents,
             helm: None,
             rolls_back: None,
+            record: None,
+            lacks_namespace: false,
             rejections: Vec::new(),
             warnings: Vec::new(),
         }
@@ -107,6 +115,8 @@ pub struct Procedure {
     /// Helm first hands its client-side fields over to its server-side self.
     pub migrates: bool,
     pub rolls_back: bool,
+    /// Whether a missing namespace is no fault of each object.
+    pub excuses_namespace: bool,
     /// Found out only where it matters: for a null label, and for an install that adopts.
     pub is_before_3_18: bool,
     pub options: Options,
@@ -132,9 +142,7 @@ impl Procedure {
 
 impl Planner<'_> {
     pub(super) async fn procedure(&self, upgrade: &Upgrade, index: usize, apis: &Apis<'_>) -> (Release, Procedure) {
-        let mut options = self.options.clone();
-        // That the namespace is missing is then said once, of the release.
-        options.create_namespace |= !upgrade.rejections.is_empty();
+        let options = self.options.clone();
         let history = upgrade.past.history();
         let was_server_side = match &upgrade.past {
             Past::NotInstalled => None,
@@ -221,6 +229,7 @@ impl Planner<'_> {
             standing: standing(&upgrade.past),
             migrates: upgrade.by_helm && server_side && (!baseline_was_server_side || upgrade.rolls_back.is_some()),
             rolls_back: upgrade.rolls_back.is_some(),
+            excuses_namespace: options.create_namespace || upgrade.lacks_namespace,
             options,
             rules: self.rules.clone(),
         };

@@ -166,3 +166,7 @@ another release takes an object over:
   no_pipe: true
   says: another release has taken it over
   expect: {both: "changes -:reverted"}
+another tool claims an object by its label:
+  before: "@config a"
+  edit: k label cm a app.kubernetes.io/managed-by=other --overwrite
+  expect: {3: "nothing kubectl-label:reverted", 4: "fails kubectl-label:conflict"}
