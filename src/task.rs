@@ -14,6 +14,19 @@ pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stati
     receiver.await.expect("rayon ends the process if the work panics")
 }
 
+/// Awaits `work`. `extra` runs meanwhile, and is dropped if it takes longer.
+pub async fn beside<T>(work: impl Future<Output = T>, extra: impl Future) -> T {
+    let extra = async {
+        extra.await;
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        result = work => result,
+        never = extra => never,
+    }
+}
+
 /// Fetches each key once, however many callers ask for it at the same time.
 pub struct Memo<K, V>(RefCell<HashMap<K, Rc<OnceCell<V>>>>);
 

@@ -8,6 +8,7 @@ use futures_util::{StreamExt, future::join_all, stream};
 
 use super::{Address, Api, Cluster, Error, Source};
 use crate::manifest::Json;
+use crate::task::Memo;
 
 const FEWEST_TO_LIST: usize = 8;
 /// With this many objects for each wanted one, a list from storage takes a tenth as long as their dry runs.
@@ -21,6 +22,7 @@ type Collection = (Arc<Api>, Option<String>);
 pub struct LiveObjects {
     current: RefCell<HashMap<Address, Result<Option<Json>, Error>>>,
     cached: RefCell<HashMap<Address, Json>>,
+    on_demand: Memo<Address, Result<Option<Json>, Error>>,
 }
 
 impl LiveObjects {
@@ -85,7 +87,7 @@ impl LiveObjects {
         self.cached.borrow().get(address).cloned()
     }
 
-    /// The object, if it has been read and exists.
+    /// The object, if it has been loaded and exists.
     pub fn known(&self, address: &Address) -> Option<Json> {
         self.current.borrow().get(address)?.clone().ok()?
     }
@@ -94,7 +96,7 @@ impl LiveObjects {
         let known = self.current.borrow().get(address).cloned();
         match known {
             Some(object) => object,
-            None => Box::pin(cluster.read(address)).await,
+            None => self.on_demand.get(address.clone(), cluster.read(address)).await,
         }
     }
 }

@@ -24,11 +24,7 @@ pub async fn run(Settings { input, connection, options, rules, reporting }: Sett
             let (documents, session) = tokio::try_join!(read, Session::open(connection).map(Ok))?;
             let session = session?;
             let hints = Hints { namespace: session.target.namespace(), namespace_is_given, releases: &releases };
-            session
-                .plan(None, &rules, options, async |planner| {
-                    Ok(planner.plan(&planner.attribute(documents, &hints).await?).await)
-                })
-                .await?
+            session.plan(None, &rules, options, async |planner| planner.plan_stream(documents, &hints).await).await?
         }
         Input::Chart(render) => {
             let session = Session::open(connection).await?;

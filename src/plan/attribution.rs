@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, bail};
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 use serde_json::Value;
 
 use super::candidates::{Candidate, Part, has_placeholder_name, usual};
@@ -14,8 +14,11 @@ use super::storage::Entry;
 use super::{Apis, Past, Planner, Upgrade, seams};
 use crate::cluster::{Address, Metadata};
 use crate::diff::{Depth, Difference, Shape, differences};
+use crate::findings::Findings;
+use crate::helm::Record;
 use crate::helm::marks::ReleaseId;
 use crate::manifest::{Document, Json, ObjectId, Role};
+use crate::task::beside;
 
 /// What the command line says about the stream.
 pub struct Hints<'a> {
@@ -29,7 +32,13 @@ pub struct Hints<'a> {
 type Conclusion = (String, Option<String>, Past);
 
 impl Planner<'_> {
-    pub async fn attribute(&self, documents: Vec<Document>, hints: &Hints<'_>) -> Result<Vec<Upgrade>> {
+    pub async fn plan_stream(&self, documents: Vec<Document>, hints: &Hints<'_>) -> Result<Findings> {
+        let crds: Vec<_> = documents.iter().filter(|document| document.is_crd()).cloned().collect();
+        let plan = async { Ok(self.plan(&self.attribute(documents, hints).await?).await) };
+        beside(plan, self.read_crds(crds.iter())).await
+    }
+
+    async fn attribute(&self, documents: Vec<Document>, hints: &Hints<'_>) -> Result<Vec<Upgrade>> {
         let plain = |documents| Upgrade {
             by_helm: false,
             ..Upgrade::new(hints.namespace, None, Past::NotInstalled, documents)
@@ -89,12 +98,22 @@ impl Planner<'_> {
 
     /// The release that each document's live object names.
     async fn owners(&self, documents: &[Document], apis: &Apis<'_>, namespace: &str) -> Vec<Option<ReleaseId>> {
+        let owner = async |document: &Document| match apis.address(document, namespace) {
+            Ok(Some(address)) if document.role == Role::Object => self.owner(&address).await,
+            _ => None,
+        };
         let mut owners = Vec::new();
         for document in documents {
-            owners.push(match apis.address(document, namespace) {
-                Ok(Some(address)) if document.role == Role::Object => self.owner(&address).await,
-                _ => None,
-            });
+            owners.push(if document.is_crd() { None } else { owner(document).await });
+        }
+        // CRDs are slow to come, and the record of the other objects' release usually has them.
+        let likely = owners.iter().flatten().next().filter(|_| documents.iter().any(Document::is_crd)).cloned();
+        let past = OptionFuture::from(likely.as_ref().map(|id| self.storage.past(id))).await;
+        let stored = past.iter().filter_map(Past::baseline).flat_map(Record::objects);
+        let stored: HashSet<_> = stored.filter(|it| it.is_crd()).map(|crd| &crd.name).collect();
+        for (crd, its_owner) in documents.iter().zip(&mut owners).filter(|(document, _)| document.is_crd()) {
+            *its_owner =
+                if crd.role == Role::Object && stored.contains(&crd.name) { likely.clone() } else { owner(crd).await };
         }
         owners
     }

@@ -7,10 +7,11 @@ use futures_util::future::join_all;
 
 use super::{Past, Planner, Upgrade, arrivals};
 use crate::diff::{Locator, Step, bookkeeping};
-use crate::findings::{Cause, Change, Findings, Obstacle};
+use crate::findings::{Cause, Change, Findings, Obstacle, Resource};
 use crate::helm::marks::ReleaseId;
 use crate::helm::{Capabilities, Helm, Major, Render, Rendered, StandIn};
 use crate::manifest::{Document, Role};
+use crate::task::beside;
 
 const HELM_4_FLAGS: [&str; 4] = ["server-side", "force-conflicts", "force-replace", "rollback-on-failure"];
 
@@ -21,15 +22,11 @@ impl Planner<'_> {
         let stand_in = if let Past::Unreadable(_) = past { None } else { StandIn::of(id, past.history())? };
         let meanwhile = async {
             if let Some(baseline) = past.baseline() {
-                self.read_ahead(&Vec::from_iter(baseline.objects()), &id.namespace, true).await;
+                let objects = Vec::from_iter(baseline.objects());
+                tokio::join!(self.read_ahead(&objects, &id.namespace, true), self.read_crds(baseline.objects()));
             }
-            std::future::pending().await
         };
-        let rendered = tokio::select! {
-            biased;
-            rendered = render.dry_run(helm, stand_in.as_ref()) => rendered?,
-            never = meanwhile => never,
-        };
+        let rendered = beside(render.dry_run(helm, stand_in.as_ref()), meanwhile).await?;
         let mut upgrade = Upgrade::new(&id.namespace, Some(&id.name), past, Vec::new());
         let major = if let Some(rendered) = &rendered { rendered.helm } else { self.helm_on_path().await };
         upgrade.helm = Some(major);
@@ -51,15 +48,21 @@ impl Planner<'_> {
             HELM_4_FLAGS.iter().filter(|flag| major == Major::Three && render.flags.values_of(flag).next().is_some());
         upgrade.rejections.extend(unknown_flags.map(|flag| Obstacle::new(format!("Helm 3 has no flag --{flag}"))));
 
-        let upgrades = [upgrade];
-        let mut findings = self.plan(&upgrades).await;
-        if let Some(versions) = versions.filter(|_| render.is_repeatable() && upgrades[0].past.history().is_some()) {
-            let mut changes = findings.resources.iter().chain(&findings.hooks).flat_map(|resource| &resource.changes);
-            if changes.any(|change| might_be_random(change, &versions))
-                && let Ok(Some(again)) = render.dry_run(helm, stand_in.as_ref()).await
-            {
-                mark_volatile(&mut findings, &upgrades[0], &again.record.documents);
+        // The second render starts with the first change that asks for one, while the others are still checked.
+        let versions = versions.filter(|_| render.is_repeatable() && upgrade.past.history().is_some());
+        let (ask, mut asked) = tokio::sync::mpsc::channel(1);
+        let watch = move |resource: &Resource| {
+            if versions.iter().any(|versions| resource.changes.iter().any(|change| might_be_random(change, versions))) {
+                let _ = ask.try_send(());
             }
+        };
+        let again = async {
+            asked.recv().await?;
+            render.dry_run(helm, stand_in.as_ref()).await.ok()?
+        };
+        let (mut findings, again) = tokio::join!(self.plan_watched(std::slice::from_ref(&upgrade), watch), again);
+        if let Some(again) = again {
+            mark_volatile(&mut findings, &upgrade, &again.record.documents);
         }
         Ok(findings)
     }
@@ -166,7 +169,7 @@ impl Planner<'_> {
     }
 }
 
-/// A second render doubles the wait, and a new image or chart version is no reason for one.
+/// A second render takes time, and a new image or chart version is no reason for one.
 fn might_be_random(change: &Change, versions: &[String; 2]) -> bool {
     let names_a_version = |text: &str| versions.iter().any(|version| !version.is_empty() && text.contains(version));
     change.cause == Cause::Chart

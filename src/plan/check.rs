@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use futures_util::future::OptionFuture;
+
 use super::arrivals::Arrivals;
 use super::assess::{self, Assessment};
 use super::outcome::{Conflict, Outcome, Prediction, Probe};
@@ -84,11 +86,18 @@ impl Planner<'_> {
                 return Ok((cached, outcome));
             }
         }
-        let mut live =
-            if subject.document().has_generated_name { None } else { self.live.get(self.cluster, address).await? };
+        let read =
+            OptionFuture::from((!subject.document().has_generated_name).then(|| self.live.get(self.cluster, address)));
+        let early =
+            OptionFuture::from(request::ignores_live(subject).then(|| self.predict(subject, address, &None, arrivals)));
+        let (live, mut early) = tokio::join!(read, early);
+        let mut live = live.transpose()?.flatten();
         let mut outcome = Outcome::default();
         for rereads in (0..=MAX_REREADS).take_while(|_| subject.rendered.is_some()) {
-            outcome = self.predict(subject, address, &live, arrivals).await?;
+            outcome = match early.take() {
+                Some(outcome) => outcome?,
+                None => self.predict(subject, address, &live, arrivals).await?,
+            };
             outcome.is_racing = is_out_of_date(&outcome, live.as_ref());
             if !outcome.is_racing || rereads == MAX_REREADS {
                 break;

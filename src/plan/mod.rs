@@ -77,7 +77,12 @@ impl<'a> Planner<'a> {
         }
     }
 
-    pub async fn plan(&self, upgrades: &[Upgrade]) -> Findings {
+    async fn plan(&self, upgrades: &[Upgrade]) -> Findings {
+        self.plan_watched(upgrades, |_| ()).await
+    }
+
+    /// `watch` sees each entry as soon as it is done.
+    async fn plan_watched(&self, upgrades: &[Upgrade], watch: impl Fn(&Resource)) -> Findings {
         let apis = self.read(upgrades).await;
         let mut findings = Findings::default();
         let mut subjects = Vec::new();
@@ -104,6 +109,7 @@ impl<'a> Planner<'a> {
             let role = subject.document().role.clone();
             let resource = Box::pin(self.check(Arc::new(subject), &arrivals)).await;
             self.progress.inc(1);
+            resource.iter().for_each(&watch);
             (order, role, resource)
         };
         // More objects than requests are under way, so that the server never waits for our own computing.

@@ -26,9 +26,9 @@ fn address_of(document: &Document, api: &Arc<Api>, namespace: &str) -> Address {
 }
 
 impl Planner<'_> {
-    /// Reads what a plan is likely to need, before it is known which plan that is.
+    /// Reads what a plan is likely to need but for CRDs, before it is known which plan that is.
     pub(super) async fn read_ahead<'d>(&self, documents: &[&'d Document], namespace: &str, by_helm: bool) -> Apis<'d> {
-        let objects = || documents.iter().filter(|document| document.role == Role::Object);
+        let objects = || documents.iter().filter(|document| document.role == Role::Object && !document.is_crd());
         // These need no discovery, which leaves a round trip to count them.
         let plentiful = [Api::secrets(), Api::config_maps()];
         let plentiful_api = |document: &Document| {
@@ -45,13 +45,21 @@ impl Planner<'_> {
         tokio::join!(others, self.live.skim(self.cluster, skimmed, by_helm)).0
     }
 
+    /// A CRD can take the server as long to read as a whole release, so this runs beside the plan and not before it.
+    pub(super) async fn read_crds(&self, documents: impl Iterator<Item = &Document>) {
+        let crds: Vec<_> = documents.filter(|document| document.is_crd() && document.events().is_empty()).collect();
+        let apis = self.apis(crds.iter().copied()).await;
+        let addresses: Vec<_> = crds.iter().filter_map(|crd| apis.address(crd, "").ok()?).collect();
+        join_all(addresses.iter().map(|address| self.live.get(self.cluster, address))).await;
+    }
+
     pub(super) async fn read<'d>(&self, upgrades: &'d [Upgrade]) -> Apis<'d> {
         let all = upgrades.iter().flat_map(|upgrade| upgrade.all_documents().chain(upgrade.attempted()));
         let apis = self.apis(all).await;
         let addresses = upgrades.iter().flat_map(|upgrade| {
             // Server-side, every object gets a dry run, which tells whether a cached one is current.
             let confirms = upgrade.past.history().is_some_and(|history| history.last.is_server_side());
-            let objects = upgrade.all_documents().filter(|document| document.events().is_empty());
+            let objects = upgrade.all_documents().filter(|document| document.events().is_empty() && !document.is_crd());
             let addresses = objects.filter_map(|document| apis.address(document, &upgrade.namespace).ok()?);
             addresses.filter(move |address| !confirms || self.live.cached(address).is_none())
         });

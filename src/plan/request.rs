@@ -64,10 +64,22 @@ pub fn build(subject: &Subject, rendered: &Document, live: Option<&Json>) -> Res
     Ok(Request { write: Some(Write { verb, body: Json::new(&object), strict }), ..request })
 }
 
+/// Whether [`build`] gives the same whatever the live object is, and nothing else is sent that depends on that.
+pub fn ignores_live(subject: &Subject) -> bool {
+    let procedure = &subject.procedure;
+    procedure.method == Method::ServerSide
+        && !procedure.migrates
+        && subject.rendered.as_ref().is_some_and(|rendered| is_stored(subject, rendered))
+}
+
+fn is_stored(subject: &Subject, rendered: &Document) -> bool {
+    subject.stored.as_ref().is_some_and(|stored| stored.api_version == rendered.api_version)
+}
+
 /// `existingResourceConflict`. It goes by `apiVersion` too, so a version bump is checked like a new object.
 fn check_ownership(subject: &Subject, rendered: &Document, live: &Json) -> Result<(), Obstacle> {
-    let is_stored = subject.stored.as_ref().is_some_and(|stored| stored.api_version == rendered.api_version);
-    let is_checked = !is_stored && !subject.procedure.options.take_ownership && !subject.procedure.rolls_back;
+    let is_checked =
+        !is_stored(subject, rendered) && !subject.procedure.options.take_ownership && !subject.procedure.rolls_back;
     let Some(marks) = subject.marks().filter(|_| is_checked) else { return Ok(()) };
     let metadata = Metadata::of(live);
     let whose = match ReleaseId::owner_of(&metadata) {
