@@ -47,7 +47,8 @@ impl LiveObjects {
             }
             self.load_collection(cluster, collection, addresses, by_helm).await;
         };
-        join_all(self.unread(addresses).into_iter().map(skim)).await;
+        let unread = self.unread(addresses.into_iter().filter(|address| self.cached(address).is_none()));
+        join_all(unread.into_iter().map(skim)).await;
     }
 
     fn unread(&self, addresses: impl IntoIterator<Item = Address>) -> HashMap<Collection, HashSet<Address>> {

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 
 use super::{Planner, Upgrade};
 use crate::cluster::{Address, Api, Error};
-use crate::manifest::{Document, Role};
+use crate::manifest::Document;
 
 /// Where each kind is served, by `apiVersion` and `kind`.
 pub(super) struct Apis<'a>(HashMap<(&'a str, &'a str), Discovered>);
@@ -25,20 +25,56 @@ fn address_of(document: &Document, api: &Arc<Api>, namespace: &str) -> Address {
     api.address(document.namespace.as_deref().unwrap_or(namespace), &document.name)
 }
 
+/// A document whose live object is to be read.
+struct Wanted<'a> {
+    document: &'a Document,
+    namespace: &'a str,
+    /// Whether a dry run is to come, which tells if an object from the server's cache is current.
+    may_be_cached: bool,
+}
+
 impl Planner<'_> {
-    /// Reads what a plan is likely to need but for CRDs, before it is known which plan that is.
+    /// Reads what a plan is likely to need, before it is known which plan that is.
     pub(super) async fn read_ahead<'d>(&self, documents: &[&'d Document], namespace: &str, by_helm: bool) -> Apis<'d> {
-        let objects = || documents.iter().filter(|document| document.role == Role::Object && !document.is_crd());
+        let wanted = documents.iter().map(|document| Wanted { document, namespace, may_be_cached: true });
+        self.read_wanted(documents, wanted, by_helm).await
+    }
+
+    pub(super) async fn read<'d>(&self, upgrades: &'d [Upgrade]) -> Apis<'d> {
+        let all = upgrades.iter().flat_map(|upgrade| upgrade.all_documents().chain(upgrade.attempted()));
+        let wanted = upgrades.iter().flat_map(|upgrade| {
+            let may_be_cached = upgrade.past.history().is_some_and(|history| history.last.is_server_side());
+            upgrade.all_documents().map(move |document| Wanted {
+                document,
+                namespace: &upgrade.namespace,
+                may_be_cached,
+            })
+        });
+        self.read_wanted(&Vec::from_iter(all), wanted, upgrades.iter().any(|upgrade| upgrade.by_helm)).await
+    }
+
+    /// Also finds where each of `documents` is served.
+    async fn read_wanted<'d>(
+        &self,
+        documents: &[&'d Document],
+        wanted: impl Iterator<Item = Wanted<'_>>,
+        by_helm: bool,
+    ) -> Apis<'d> {
         // These need no discovery, which leaves a round trip to count them.
         let plentiful = [Api::secrets(), Api::config_maps()];
-        let plentiful_api = |document: &Document| {
-            plentiful.iter().find(|api| (&api.api_version, &api.kind) == (&document.api_version, &document.kind))
-        };
-        let skimmed = objects().filter_map(|document| Some(address_of(document, plentiful_api(document)?, namespace)));
+        let (mut skimmed, mut others) = (Vec::new(), Vec::new());
+        for Wanted { document, namespace, may_be_cached } in wanted {
+            match plentiful.iter().find(|api| (&api.api_version, &api.kind) == (&document.api_version, &document.kind))
+            {
+                _ if document.is_crd() || !document.events().is_empty() => {}
+                Some(api) if may_be_cached => skimmed.push(address_of(document, api, namespace)),
+                _ => others.push((document, namespace)),
+            }
+        }
         let others = async {
             let apis = self.apis(documents.iter().copied()).await;
-            let others = objects().filter(|document| plentiful_api(document).is_none());
-            let addresses = others.filter_map(|document| apis.address(document, namespace).ok()?);
+            let addresses =
+                others.into_iter().filter_map(|(document, namespace)| apis.address(document, namespace).ok()?);
             self.live.load(self.cluster, addresses, by_helm).await;
             apis
         };
@@ -51,20 +87,6 @@ impl Planner<'_> {
         let apis = self.apis(crds.iter().copied()).await;
         let addresses: Vec<_> = crds.iter().filter_map(|crd| apis.address(crd, "").ok()?).collect();
         join_all(addresses.iter().map(|address| self.live.get(self.cluster, address))).await;
-    }
-
-    pub(super) async fn read<'d>(&self, upgrades: &'d [Upgrade]) -> Apis<'d> {
-        let all = upgrades.iter().flat_map(|upgrade| upgrade.all_documents().chain(upgrade.attempted()));
-        let apis = self.apis(all).await;
-        let addresses = upgrades.iter().flat_map(|upgrade| {
-            // Server-side, every object gets a dry run, which tells whether a cached one is current.
-            let confirms = upgrade.past.history().is_some_and(|history| history.last.is_server_side());
-            let objects = upgrade.all_documents().filter(|document| document.events().is_empty() && !document.is_crd());
-            let addresses = objects.filter_map(|document| apis.address(document, &upgrade.namespace).ok()?);
-            addresses.filter(move |address| !confirms || self.live.cached(address).is_none())
-        });
-        self.live.load(self.cluster, addresses, upgrades.iter().any(|upgrade| upgrade.by_helm)).await;
-        apis
     }
 
     async fn apis<'d>(&self, documents: impl Iterator<Item = &'d Document>) -> Apis<'d> {

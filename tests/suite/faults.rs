@@ -175,9 +175,17 @@ fn in_a_crowded_namespace_a_lagging_cache_changes_no_report() {
             "helm uninstall app",
         ] {
             scene.must(edit);
-            for form in ["piped -n $NS -o json", "drift upgrade app chart --install -o json"] {
+            for form in ["piped -n $NS -o json", "drift upgrade app chart --install -o json", "drift audit app -o json"]
+            {
                 let through_front = scene.run(&format!("{form} --kubeconfig front")).to_string();
-                assert_eq!(through_front, scene.run(form).expect(1, &[]).to_string(), "{edit}");
+                assert_eq!(
+                    through_front,
+                    scene
+                        .run(form)
+                        .expect(if form.contains("audit") && edit.contains("uninstall") { 2 } else { 1 }, &[])
+                        .to_string(),
+                    "{edit}"
+                );
             }
         }
     }
