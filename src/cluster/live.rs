@@ -88,11 +88,6 @@ impl LiveObjects {
         self.cached.borrow().get(address).cloned()
     }
 
-    /// The object, if it has been loaded and exists.
-    pub fn known(&self, address: &Address) -> Option<Json> {
-        self.current.borrow().get(address)?.clone().ok()?
-    }
-
     pub async fn get(&self, cluster: &Cluster, address: &Address) -> Result<Option<Json>, Error> {
         let known = self.current.borrow().get(address).cloned();
         match known {

@@ -62,12 +62,15 @@ fn block_on(work: impl Future<Output = Result<u8>>) -> Result<u8> {
     status
 }
 
-/// How CI systems cancel a job.
+/// How CI systems cancel a job, and how a terminal closes.
 #[cfg(unix)]
 async fn terminated() -> std::io::Result<u8> {
     use tokio::signal::unix::{SignalKind, signal};
-    signal(SignalKind::terminate())?.recv().await;
-    Ok(143)
+    let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    tokio::select! {
+        _ = terminate.recv() => Ok(143),
+        _ = hangup.recv() => Ok(129),
+    }
 }
 
 #[cfg(not(unix))]

@@ -30,7 +30,7 @@ pub async fn run(settings: Settings) -> Result<u8> {
                     .template(&helm, &capabilities, None)
                     .await
                     .map_err(|error| scrub_helm_error(error, render, None, secrets))?;
-                documents.retain(|document| document.role != Role::Crd || settings.includes_crds);
+                documents.retain(|it| !it.is_faulty_list() && (it.role != Role::Crd || settings.includes_crds));
                 anyhow::Ok(documents)
             };
             let new = documents(&render).await?;

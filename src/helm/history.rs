@@ -19,9 +19,15 @@ impl Revisions {
         self.0.iter().max_by_key(|revision| revision.number)
     }
 
-    /// Whether `helm upgrade --install` would upgrade, and not install.
     pub fn is_installed(&self) -> bool {
         self.last().is_some_and(|last| last.status != "uninstalled")
+    }
+
+    /// Whether `helm upgrade --install` would install. It goes by the last record in the order of their names, so
+    /// it takes a release for installed that was uninstalled at revision 10.
+    pub fn lead_to_install(&self) -> bool {
+        let last_by_name = self.0.iter().max_by_key(|revision| revision.number.to_string());
+        !self.is_installed() && last_by_name.is_none_or(|last| last.status == "uninstalled")
     }
 
     /// The newest deployed revision, else the last.

@@ -86,14 +86,10 @@ impl Record {
             packed = unwrap(&packed)?;
         }
         // Early versions of Helm 3 did not compress.
-        if !packed.starts_with(&[0x1f, 0x8b, 0x08]) {
-            return Record::from_json(&packed, "the stored manifest");
-        }
-        let mut json = Vec::new();
-        let mut unpacker = GzDecoder::new(&packed[..]).take(MAX_INPUT_BYTES as u64 + 1);
-        unpacker.read_to_end(&mut json).context("data.release cannot be unpacked")?;
-        ensure!(json.len() <= MAX_INPUT_BYTES, "it unpacks to more than the limit of {} MiB", MAX_INPUT_BYTES >> 20);
-        Record::from_json(&json, "the stored manifest")
+        let json = if packed.starts_with(&[0x1f, 0x8b, 0x08]) { unpack(&packed)? } else { packed };
+        let mut record = Record::from_json(&json, "the stored manifest")?;
+        record.documents.retain(|document| !document.is_faulty_list());
+        Ok(record)
     }
 
     /// `origin` names the manifest in errors.
@@ -101,7 +97,7 @@ impl Record {
         let release: Release = serde_json::from_slice(json).map_err(|_| anyhow!("it is not a Helm release in JSON"))?;
         let mut documents = manifest::parse(&release.manifest, origin)?;
         // Helm 3 sets hooks aside before a post-renderer runs, so one that the post-renderer adds is no hook.
-        documents.iter_mut().for_each(|document| document.role = Role::Object);
+        documents.iter_mut().filter(|it| !it.is_faulty_list()).for_each(|document| document.role = Role::Object);
         for hook in release.hooks.into_iter().flatten() {
             documents.extend(manifest::parse(
                 &format!("# Source: {}\n{}\n", hook.path, hook.manifest.trim_end()),
@@ -127,4 +123,12 @@ impl Record {
     pub fn is_server_side(&self) -> bool {
         self.apply_method.as_deref() == Some("ssa")
     }
+}
+
+fn unpack(packed: &[u8]) -> Result<Vec<u8>> {
+    let mut json = Vec::new();
+    let mut unpacker = GzDecoder::new(packed).take(MAX_INPUT_BYTES as u64 + 1);
+    unpacker.read_to_end(&mut json).context("data.release cannot be unpacked")?;
+    ensure!(json.len() <= MAX_INPUT_BYTES, "it unpacks to more than the limit of {} MiB", MAX_INPUT_BYTES >> 20);
+    Ok(json)
 }

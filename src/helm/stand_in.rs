@@ -23,14 +23,15 @@ pub struct StandIn {
 }
 
 impl StandIn {
-    /// `None` where Helm could not open it: it splits the path at colons, so at a drive letter too.
+    /// `None` where the values nest too deeply, or Helm could not open the file: it splits the path at colons, so at
+    /// a drive letter too.
     pub fn of(id: &ReleaseId, history: Option<&History>) -> Result<Option<StandIn>> {
         const FAULT: &str = "cannot pass the release's history to helm";
         let mut file = NamedTempFile::new().context(FAULT)?;
         if file.path().as_os_str().as_encoded_bytes().contains(&b':') {
             return Ok(None);
         }
-        let releases = history.map(|history| release(id, history)).transpose().context(FAULT)?;
+        let Ok(releases) = history.map(|history| release(id, history)).transpose() else { return Ok(None) };
         let mut yaml = Vec::new();
         releases.as_slice().serialize(&mut serde_json::Serializer::with_formatter(&mut yaml, FlowYaml))?;
         file.write_all(&yaml).context(FAULT)?;

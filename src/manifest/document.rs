@@ -78,6 +78,16 @@ pub enum Role {
     Hook(Vec<String>),
     /// Comes from a chart's `crds/` folder.
     Crd,
+    /// No object, but a `List` that Helm refuses. Its items are documents of their own.
+    FaultyList(ListFault),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ListFault {
+    NoItems,
+    NullItems,
+    BadItem,
+    NoApiVersion,
 }
 
 #[derive(Clone, Debug)]
@@ -94,6 +104,8 @@ pub struct Document {
     /// The release name that the object's labels give.
     pub instance: Option<String>,
     pub in_list: bool,
+    /// Whether its YAML has aliases, and so may be much shorter than its JSON.
+    pub has_aliases: bool,
     pub place: Place,
     pub json: Json,
 }
@@ -138,6 +150,7 @@ impl Document {
             template,
             instance: text(&labels["app.kubernetes.io/instance"]).or_else(|| text(&labels["release"])),
             in_list: list.is_some(),
+            has_aliases: false,
             place,
             json: Json::new(value),
         })
@@ -170,6 +183,10 @@ impl Document {
 
     pub fn is_test(&self) -> bool {
         are_test_events(self.events())
+    }
+
+    pub fn is_faulty_list(&self) -> bool {
+        matches!(self.role, Role::FaultyList(_))
     }
 
     pub fn is_crd(&self) -> bool {

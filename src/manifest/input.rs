@@ -28,7 +28,7 @@ pub fn read_inputs(inputs: &[PathBuf], recursive: bool) -> Result<Vec<Document>>
             documents.extend(parse(&decode(&bytes).with_context(|| format!("cannot read {name}"))?, &name)?);
         }
         // Otherwise a failed `helm template` in front of the pipe would read as "everything is removed".
-        if documents.len() == before && (input == Path::new("-") || inputs.len() == 1) {
+        if documents[before..].iter().all(Document::is_faulty_list) && (input == Path::new("-") || inputs.len() == 1) {
             let advice = match input {
                 _ if input.is_dir() && !recursive => "Add -R to read the folders in it",
                 _ => "Did the command that renders it fail?",
@@ -36,7 +36,7 @@ pub fn read_inputs(inputs: &[PathBuf], recursive: bool) -> Result<Vec<Document>>
             bail!("{} holds no objects. {advice}", name_of(input));
         }
     }
-    ensure!(!documents.is_empty(), "the input holds no objects");
+    ensure!(!documents.iter().all(Document::is_faulty_list), "the input holds no objects");
     Ok(documents)
 }
 

@@ -6,6 +6,6 @@ mod scalar;
 mod stream;
 pub mod yaml;
 
-pub use document::{Document, Json, ObjectId, Place, Role, are_test_events, group_of};
+pub use document::{Document, Json, ListFault, ObjectId, Place, Role, are_test_events, group_of};
 pub use input::{MAX_INPUT_BYTES, decode, read_inputs, read_limited};
 pub use stream::parse;

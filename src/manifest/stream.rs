@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use rayon::prelude::*;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use super::document::is_in_crds_folder;
 use super::yaml::{self, Extent, MAX_DEPTH, SyntaxError};
-use super::{Document, Place, Role};
+use super::{Document, ListFault, Place, Role};
 
 /// Reads multi-document YAML, or JSON values that follow one another. `file` names the text in errors.
 pub fn parse(text: &str, file: &str) -> Result<Vec<Document>> {
@@ -72,16 +72,20 @@ fn is_chart_path(path: &str) -> bool {
 impl Chunk<'_> {
     fn parse(&self, file: &Arc<str>) -> Result<Vec<Document>> {
         let place = |line: usize| Place { file: file.clone(), line: self.first_line + line.max(1) - 1 };
+        let mut has_aliases = false;
         let values = self.json_values().unwrap_or_else(|| {
             let is_content = |line: &str| !line.trim().is_empty() && !line.starts_with(['#', '-']);
             let line = self.text.lines().position(is_content).unwrap_or(0) + 1;
-            Ok(yaml::load(self.text)?.into_iter().map(|value| (line, value)).collect())
+            let values;
+            (values, has_aliases) = yaml::load_noting_aliases(self.text)?;
+            Ok(values.into_iter().map(|value| (line, value)).collect())
         });
         let values = values.map_err(|error| anyhow!("{}: {}", place(error.line), error.message))?;
         let mut documents = Vec::new();
         for (line, value) in values {
             self.collect(value, &place(line), None, &mut documents)?;
         }
+        documents.iter_mut().for_each(|document| document.has_aliases = has_aliases);
         Ok(documents)
     }
 
@@ -125,6 +129,13 @@ impl Chunk<'_> {
             return Ok(());
         };
         let item_kind = Value::from(item_kind);
+        if let Some(fault) = list_fault(&object).filter(|_| list.is_none()) {
+            let marker = json!({"apiVersion": "v1", "kind": "List", "metadata": {"name": "-"}});
+            let marker = Document::new(&marker, place.clone(), self.template.clone(), object.get("metadata"))?;
+            // A hook is built only when it runs.
+            documents
+                .extend((marker.role == Role::Object).then_some(Document { role: Role::FaultyList(fault), ..marker }));
+        }
         let items = match object.remove("items") {
             Some(Value::Array(items)) => items,
             None | Some(Value::Null) => Vec::new(),
@@ -139,6 +150,16 @@ impl Chunk<'_> {
             self.collect(item, place, list.or(object.get("metadata")).or(Some(&Value::Null)), documents)?;
         }
         Ok(())
+    }
+}
+
+fn list_fault(list: &Map<String, Value>) -> Option<ListFault> {
+    let is_bad = |item: &Value| item.is_null() || item["kind"] == "List";
+    match list.get("items") {
+        None => Some(ListFault::NoItems),
+        Some(Value::Null) => Some(ListFault::NullItems),
+        Some(Value::Array(items)) if items.iter().any(is_bad) => Some(ListFault::BadItem),
+        _ => (!list.contains_key("apiVersion")).then_some(ListFault::NoApiVersion),
     }
 }
 
@@ -161,7 +182,9 @@ mod tests {
             format!("{A}\u{feff}---\n{B}"),
             format!("{}\n{B}", B.replace("\"b\"", "\"a\"")),
             "apiVersion: v1\nkind: ConfigMapList\nitems: [{metadata: {name: a}}, {metadata: {name: b}}]".into(),
-            format!("{A}---\n{{apiVersion: v1, kind: List, items: [{B}]}}\n---\n{{apiVersion: v1, kind: List}}"),
+            format!(
+                "{A}---\n{{apiVersion: v1, kind: List, items: [{B}]}}\n---\n{{apiVersion: v1, kind: List, items: []}}"
+            ),
         ] {
             assert_eq!(objects(&text), clean, "{text}");
         }

@@ -30,16 +30,22 @@ impl SyntaxError {
 
 /// Every document of `text`.
 pub fn load(text: &str) -> Result<Vec<Value>, SyntaxError> {
+    Ok(load_noting_aliases(text)?.0)
+}
+
+/// Also whether there is an alias.
+pub(super) fn load_noting_aliases(text: &str) -> Result<(Vec<Value>, bool), SyntaxError> {
     let mut text = Cow::from(text);
     let mut repairs = 0..MAX_REPAIRED_BYTES / text.len().max(1024);
     loop {
         let parser = Parser::new_from_str(&text);
-        let mut loader = Loader { parser, line: 1, anchors: HashMap::new(), copied: 0, tight_comment: None };
+        let mut loader =
+            Loader { parser, line: 1, anchors: HashMap::new(), copied: 0, has_aliases: false, tight_comment: None };
         let (documents, tight_comment) = (loader.documents(), loader.tight_comment);
         // go-yaml reads `"text"#comment`, which a template's `-}}` easily makes, and the parser does not.
         match tight_comment.and_then(|from| text.char_indices().skip(from).find(|(_, c)| *c == '#')) {
             Some((at, _)) if repairs.next().is_some() => text.to_mut().insert(at, ' '),
-            _ => return documents,
+            _ => return Ok((documents?, loader.has_aliases)),
         }
     }
 }
@@ -55,6 +61,7 @@ struct Loader<'a> {
     line: usize,
     anchors: HashMap<usize, (Value, Extent)>,
     copied: usize,
+    has_aliases: bool,
     /// The character at or after which a comment lacks the space before it.
     tight_comment: Option<usize>,
 }
@@ -121,6 +128,7 @@ impl<'a> Loader<'a> {
             return Err(SyntaxError::too_deep(self.line));
         }
         self.charge(extent)?;
+        self.has_aliases = true;
         Ok(self.anchors[&anchor].0.clone())
     }
 

@@ -172,12 +172,16 @@ fn action(subject: &Subject, live: &Json, outcome: &Outcome, changes: bool, reso
 fn note_changed_marks(subject: &Subject, versions: &Versions, live: &Json, outcome: &Outcome, resource: &mut Resource) {
     let Some(ours) = subject.marks() else { return };
     let metadata = Metadata::of(live);
+    let mark = |metadata: &Metadata, key| {
+        if key == MANAGED_BY { &metadata.labels } else { &metadata.annotations }.get(key).cloned()
+    };
     for (section, key, stored) in ours.marks() {
-        let map = if key == MANAGED_BY { &metadata.labels } else { &metadata.annotations };
-        let Some(live) = map.get(key).filter(|live| *live != stored) else { continue };
+        let Some(live) = mark(&metadata, key).filter(|live| live != stored) else { continue };
+        // A two-way patch lacks a mark that the chart sets itself.
+        let is_sent = |write: &Write| write.body.value()["metadata"][section][key] == stored;
         let fate = if outcome.conflicts.iter().any(|conflict| conflict.field.ends_with(key)) {
             Fate::Conflict
-        } else if outcome.request.write.is_some() {
+        } else if outcome.request.write.as_ref().is_some_and(is_sent) {
             Fate::Reverted
         } else {
             Fate::Kept
@@ -185,11 +189,11 @@ fn note_changed_marks(subject: &Subject, versions: &Versions, live: &Json, outco
         let field = Path::of(&["metadata", section, key]);
         let manager = versions.ownership.other_owner(&field);
         let hint = (key != MANAGED_BY).then(|| "another release has taken it over".to_owned());
-        resource.warnings.extend(hint.iter().map(|hint| format!("its {key} is {live}: {hint}")));
+        resource.warnings.push(format!("its {key} is {live}: {}", hint.as_deref().unwrap_or("another tool claims it")));
         resource.drift.push(Drift {
             field,
             stored: Some(stored.into()),
-            live: Some(live.as_str().into()),
+            live: Some(live.into()),
             manager: manager.map(|manager| manager.name.clone()),
             time: manager.and_then(|manager| manager.time.clone()),
             fate,

@@ -86,6 +86,7 @@ impl Planner<'_> {
             }
         }
         let mut upgrades: Vec<_> = upgrades.into_iter().map(|(upgrade, _)| upgrade).collect();
+        upgrades.iter_mut().for_each(|upgrade| upgrade.refuse_faulty_lists(true));
         for upgrade in upgrades.iter_mut().filter(|upgrade| upgrade.by_helm) {
             restore_trimmed_end(upgrade);
             if has_placeholder_name(&upgrade.documents) && !has_placeholder_name(upgrade.stored()) {

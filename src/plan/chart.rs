@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 use futures_util::future::join_all;
 
-use super::{Past, Planner, Upgrade, arrivals};
+use super::{Past, Planner, Upgrade, arrivals, refusals};
 use crate::diff::{Locator, Step, bookkeeping};
 use crate::findings::{Cause, Change, Findings, Obstacle, Resource};
 use crate::helm::marks::ReleaseId;
@@ -36,6 +36,8 @@ impl Planner<'_> {
             .filter(|rendered| rendered.may_vary)
             .map(|Rendered { record, .. }| [record.chart.version.clone(), record.chart.app_version.clone()]);
         self.fill_in_documents(&mut upgrade, helm, render, rendered).await?;
+        upgrade.refuse_faulty_lists(!render.flags.is_on("disable-openapi-validation"));
+        upgrade.rejections.extend(refusals::of_labels(&render.flags));
 
         if matches!(upgrade.past, Past::NotInstalled) {
             if !render.flags.is_on("install") {
@@ -184,7 +186,11 @@ fn mark_volatile(findings: &mut Findings, upgrade: &Upgrade, again: &[Document])
     let key = |kind: &str, name: &str, namespace: &Option<String>| {
         format!("{kind}/{}/{name}", namespace.as_ref().unwrap_or(&upgrade.namespace))
     };
-    let differing = upgrade.documents.iter().filter(|document| document.role != Role::Crd).zip(again);
+    let differing = upgrade
+        .documents
+        .iter()
+        .filter(|document| document.role != Role::Crd)
+        .zip(again.iter().filter(|document| !document.is_faulty_list()));
     let differing = differing.filter(|(first, second)| first.json != second.json && first.name == second.name);
     let differing: HashMap<_, _> =
         differing.map(|pair| (key(&pair.0.kind, &pair.0.name, &pair.0.namespace), pair)).collect();

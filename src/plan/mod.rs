@@ -17,6 +17,7 @@ pub mod offline;
 mod outcome;
 mod reading;
 mod record_size;
+mod refusals;
 mod rejection;
 mod release;
 mod request;
@@ -40,7 +41,7 @@ pub use storage::{Driver, Past, release_names};
 use crate::cluster::{Cluster, LiveObjects};
 use crate::findings::{Fate, Findings, Method, Resource};
 use crate::helm::{Helm, Major};
-use crate::manifest::Role;
+use crate::manifest::{Document, Role};
 use crate::rules::Rules;
 use arrivals::Arrivals;
 use reading::Apis;
@@ -85,20 +86,13 @@ impl<'a> Planner<'a> {
     async fn plan_watched(&self, upgrades: &[Upgrade], watch: impl Fn(&Resource)) -> Findings {
         let apis = self.read(upgrades).await;
         let mut findings = Findings::default();
-        let mut subjects = Vec::new();
+        let (mut subjects, mut unlisted) = (Vec::new(), Vec::new());
         for (index, upgrade) in upgrades.iter().enumerate() {
             let (release, procedure) = self.procedure(upgrade, index, &apis).await;
             findings.releases.push(release);
             let (paired, left_out) = subject::pair(upgrade, &Arc::new(procedure), &apis);
             subjects.extend(paired);
-            for document in
-                left_out.into_iter().filter(|document| self.rules.holds_secrets(&document.kind, &document.name))
-            {
-                let mut resource = offline::resource(Some(document), None, &self.rules);
-                let address = apis.address(document, &upgrade.namespace).ok().flatten();
-                resource.confidential.extend(address.and_then(|address| self.live.known(&address)));
-                findings.unlisted.push(resource);
-            }
+            unlisted.extend(left_out.into_iter().map(|document| self.unlisted(document, &upgrade.namespace, &apis)));
         }
         let arrivals = Arrivals::of(&subjects);
         subjects.sort_by(|a, b| (a.procedure.index, &a.id).cmp(&(b.procedure.index, &b.id)));
@@ -115,7 +109,9 @@ impl<'a> Planner<'a> {
         // More objects than requests are under way, so that the server never waits for our own computing.
         let checks = stream::iter(subjects.into_iter().enumerate()).map(check);
         let checked = checks.buffer_unordered(self.cluster.concurrency() * 2).collect::<Vec<_>>();
-        let (mut checked, fits) = tokio::join!(checked, join_all(upgrades.iter().map(|it| self.record_fit(it))));
+        let fits = join_all(upgrades.iter().map(|upgrade| self.record_fit(upgrade)));
+        let (mut checked, fits, unlisted) = tokio::join!(checked, fits, join_all(unlisted));
+        findings.unlisted.extend(unlisted.into_iter().flatten());
         fits.into_iter().zip(&mut findings.releases).for_each(|(fit, release)| fit.tell(release));
         checked.sort_unstable_by_key(|(order, ..)| *order);
         for (_, role, resource) in checked {
@@ -123,6 +119,18 @@ impl<'a> Planner<'a> {
         }
         self.note_helm_3_on_path(upgrades, &mut findings).await;
         findings
+    }
+
+    /// A document that is left out of the plan, if it holds secrets: these must be masked all the same.
+    async fn unlisted(&self, document: &Document, namespace: &str, apis: &Apis<'_>) -> Option<Resource> {
+        if !self.rules.holds_secrets(&document.kind, &document.name) {
+            return None;
+        }
+        let mut resource = offline::resource(Some(document), None, &self.rules);
+        if let Ok(Some(address)) = apis.address(document, namespace) {
+            resource.confidential.extend(self.live.get(self.cluster, &address).await.ok().flatten());
+        }
+        Some(resource)
     }
 
     /// The record says that Helm 4 will run, and Helm 3 would know nothing of conflicts.

@@ -34,6 +34,7 @@ fn continues(previous: &Document, next: &Document) -> bool {
     let order = |document: &Document| match document.role {
         Role::Crd => (0, 0),
         Role::Object if document.in_list => (1, usize::MAX),
+        Role::FaultyList(_) => (1, usize::MAX),
         Role::Object => (1, install_rank(&document.kind)),
         Role::Hook(_) => (2, 0),
     };

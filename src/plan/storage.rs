@@ -186,7 +186,7 @@ impl<'a> Storage<'a> {
 
     pub async fn past_of(&self, entry: &Entry) -> Past {
         let revisions = entry.revisions.baseline().zip(entry.revisions.last());
-        let Some((baseline, last)) = revisions.filter(|_| entry.revisions.is_installed()) else {
+        let Some((baseline, last)) = revisions.filter(|_| !entry.revisions.lead_to_install()) else {
             return Past::NotInstalled;
         };
         match tokio::try_join!(self.record(entry, baseline.number), self.record(entry, last.number)) {

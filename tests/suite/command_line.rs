@@ -76,13 +76,14 @@ fn helms_own_trouble_is_passed_on() {
 fn an_interrupt_stops_helm_too() {
     let scene = Scene::new(4);
     scene.write("slow", "#!/bin/sh\necho $$ > helm.pid; exec sleep 600");
-    for (signal, status) in [("INT", 130), ("TERM", 143)] {
+    for (signal, status) in [("INT", 130), ("TERM", 143), ("HUP", 129)] {
         let script = format!(
-            "set -m; chmod +x slow; rm -f helm.pid; HELM_BIN=./slow kubectl-helmdrift upgrade app chart &
+            "set -m; chmod +x slow; rm -f helm.pid; TMPDIR=$PWD HELM_BIN=./slow kubectl-helmdrift upgrade app chart &
              until [ -s helm.pid ]; do sleep 0.05; done; kill -{signal} $!; wait $! || status=$?
              for _ in $(seq 200); do ps -o stat= -p $(cat helm.pid) | grep -qv Z || exit $status; sleep 0.05; done"
         );
         scene.run(&script).expect(status, &[]);
+        assert_eq!(scene.must("find . -name '.tmp*'"), "");
     }
 }
 

@@ -148,3 +148,16 @@ fn a_secret_is_masked_in_other_encodings_and_from_outside_the_input() {
     scene.chart(r#"{{ fail (lookup "v1" "Secret" "$NS" "s").data.a }}"#);
     assert!(assert_no_leak(&scene, &FORMS[1..]).contains("(hidden)"));
 }
+
+#[test]
+fn in_a_crowded_namespace_a_secret_outside_the_input_is_masked_too() {
+    let secrets = |name: &str, count| (0..count).map(|index| format!("@secret {name}{index}\n")).collect::<String>();
+    let scene = Scene::installed(4, &(secrets("own", 8) + "@config c | url: none"));
+    scene.write("others.yaml", &Scene::expand(&secrets("other", 160)));
+    scene.must(
+        r#"k create -f others.yaml; k patch secret own0 -p '{"stringData": {"a": "rotated-password"}}'
+           k patch cm c -p '{"data": {"url": "db://rotated-password"}}'"#,
+    );
+    scene.chart("@config c | url: none");
+    scene.run("piped --partial --force-conflicts").expect(1, &["data.url", "(secret 1)"]).lacks(&["rotated-password"]);
+}

@@ -164,6 +164,11 @@ fn a_release_too_large_for_its_record() {
             scene.run("helm upgrade app chart").expect(status.min(1), &[]);
         }
         scene.must("rm chart/unused");
+        let copies: String = (0..12)
+            .map(|index| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: c{index}}}, data: *data}},"))
+            .collect();
+        scene.chart(&format!("@object v1 | List | annotations: &data {{a: x{} }} | items: [{copies}]", noise(120_000)));
+        scene.run("piped -n $NS && exit 9; helm upgrade app chart").expect(0, &["12 to add"]).lacks(&["packs to"]);
         for (bytes, status, text) in
             [(300_000, 1, "may not fit"), (650_000, 3, "the manifest, without the chart, packs to 12")]
         {

@@ -170,3 +170,9 @@ another tool claims an object by its label:
   before: "@config a"
   edit: k label cm a app.kubernetes.io/managed-by=other --overwrite
   expect: {3: "nothing kubectl-label:reverted", 4: "fails kubectl-label:conflict"}
+a two-way patch leaves a claim where the chart sets the label itself:
+  setup: k apply -f crd.yaml; k wait --for condition=established -f crd.yaml
+  before: "@object $NS.example.com/v1 | Widget | name: w, labels: {app.kubernetes.io/managed-by: Helm}"
+  edit: k label widgets.$NS.example.com w app.kubernetes.io/managed-by=other --overwrite
+  says: another tool claims it
+  expect: {3: "nothing kubectl-label:kept"}

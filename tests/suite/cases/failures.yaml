@@ -173,3 +173,38 @@ an unknown field deep in a CRD:
   kinds: crd
   says: typo
   expect: {4: fails}
+a List whose range is empty:
+  before: "@config c"
+  after: |
+    @config c
+    @object v1 | List | - | items: null
+  says: the List in chart/templates/all.yaml has nothing after `items:`
+  expect: {both: fails}
+such a List passes without validation, also once it is stored:
+  no_pipe: true
+  install: --disable-openapi-validation
+  before: |
+    @config c
+    @object v1 | List | - | items: null
+  flags: --disable-openapi-validation
+  expect: {both: nothing}
+a List with an empty item:
+  before: "@config c"
+  after: "@object v1 | List | - | items: [null, {apiVersion: v1, kind: ConfigMap, metadata: {name: c} }]"
+  expect: {both: fails}
+a List in a List:
+  before: "@config c"
+  after: "@object v1 | List | - | items: [{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: c} }]}]"
+  expect: {both: fails}
+a label of the release is not valid:
+  no_pipe: true
+  before: "@config c"
+  flags: --labels example.com/team=a,empty=,branch=feature/x
+  says: branch in --labels
+  expect: {both: fails}
+an install after an uninstall at revision 10:
+  no_pipe: true
+  before: "@config c"
+  edit: for _ in $(seq 9); do helm upgrade app chart; done; helm uninstall app --keep-history
+  flags: --install
+  expect: {both: fails}

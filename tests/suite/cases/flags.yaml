@@ -8,7 +8,7 @@ values are reused:
   no_pipe: true
   install: --set a=1,b=1
   before: "@config c | v: 'v{{ .Values.a }}{{ .Values.b }}'"
-  flags: --reuse-values --set-json b=1 --wait --timeout 1m --history-max=3
+  flags: --reuse-values --set-json b=1 --wait --timeout 1m --history-max=3 --labels example.com/team=A_1,empty=
   expect: {both: nothing}
 values are reset:
   no_pipe: true
