@@ -61,7 +61,10 @@ impl Helm {
 
     pub(super) async fn run(&self, arguments: &[String], stdin: &[u8], history: Option<&StandIn>) -> Result<Vec<u8>> {
         let name = self.program.display();
+        // A wrapper in `HELM_BIN` may expect the verb first.
+        let (verb, arguments) = arguments.split_at(1);
         let mut child = Command::new(&self.program)
+            .args(verb)
             // The variable is for Helm's plugins. It is a list, and so cannot hold every path.
             .args(self.kubeconfig.iter().flat_map(|file| ["--kubeconfig".as_ref(), file.path()]))
             .args(arguments)

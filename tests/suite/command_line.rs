@@ -57,6 +57,8 @@ fn values_come_from_stdin_pipes_and_archives() {
     ] {
         scene.run(command).expect(1, &["+ x1"]);
     }
+    scene.write("wrapper", "#!/bin/sh\n[ \"$1\" = upgrade ] && exec helm \"$@\"");
+    scene.run("chmod +x wrapper; HELM_BIN=./wrapper drift upgrade app chart --set v=1").expect(1, &["+ x1"]);
     scene.run("drift upgrade app chart --server-side false --set v=1").expect(1, &["client-side apply"]);
 }
 
