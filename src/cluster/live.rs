@@ -17,6 +17,11 @@ const CROWD: usize = 20;
 /// A kind and a namespace.
 type Collection = (Arc<Api>, Option<String>);
 
+/// A list finds only what has Helm's label.
+fn is_worth_a_list(addresses: &HashSet<Address>, by_helm: bool) -> bool {
+    by_helm && addresses.len() >= FEWEST_TO_LIST
+}
+
 /// An object that came in a list may lack `apiVersion` and `kind`.
 #[derive(Default)]
 pub struct LiveObjects {
@@ -36,8 +41,7 @@ impl LiveObjects {
     pub async fn skim(&self, cluster: &Cluster, addresses: impl IntoIterator<Item = Address>, by_helm: bool) {
         let skim = async |(collection, mut addresses): (Collection, HashSet<Address>)| {
             let (api, namespace) = (&collection.0, collection.1.as_deref());
-            if by_helm
-                && addresses.len() >= FEWEST_TO_LIST
+            if is_worth_a_list(&addresses, by_helm)
                 && cluster.count(api, namespace).await.is_ok_and(|count| count >= addresses.len() * CROWD)
             {
                 let mut listed = cluster.list_managed_by_helm(api, namespace, Source::Cache).await.unwrap_or_default();
@@ -66,8 +70,7 @@ impl LiveObjects {
         addresses: HashSet<Address>,
         by_helm: bool,
     ) {
-        // Other releases' CRDs can come to hundreds of megabytes.
-        let lists = by_helm && addresses.len() >= FEWEST_TO_LIST && !api.is_crd();
+        let lists = is_worth_a_list(&addresses, by_helm);
         let listed =
             if lists { cluster.list_managed_by_helm(&api, namespace.as_deref(), Source::Storage).await } else { None };
         let listed = listed.unwrap_or_default();

@@ -172,11 +172,9 @@ fn action(subject: &Subject, live: &Json, outcome: &Outcome, changes: bool, reso
 fn note_changed_marks(subject: &Subject, versions: &Versions, live: &Json, outcome: &Outcome, resource: &mut Resource) {
     let Some(ours) = subject.marks() else { return };
     let metadata = Metadata::of(live);
-    let mark = |metadata: &Metadata, key| {
-        if key == MANAGED_BY { &metadata.labels } else { &metadata.annotations }.get(key).cloned()
-    };
     for (section, key, stored) in ours.marks() {
-        let Some(live) = mark(&metadata, key).filter(|live| live != stored) else { continue };
+        let map = if key == MANAGED_BY { &metadata.labels } else { &metadata.annotations };
+        let Some(live) = map.get(key).map(String::as_str).filter(|&live| live != stored) else { continue };
         // A two-way patch lacks a mark that the chart sets itself.
         let is_sent = |write: &Write| write.body.value()["metadata"][section][key] == stored;
         let fate = if outcome.conflicts.iter().any(|conflict| conflict.field.ends_with(key)) {

@@ -82,6 +82,7 @@ impl Planner<'_> {
     }
 
     /// A CRD can take the server as long to read as a whole release, so this runs beside the plan and not before it.
+    /// They are never listed: other releases' CRDs can come to hundreds of megabytes.
     pub(super) async fn read_crds(&self, documents: impl Iterator<Item = &Document>) {
         let crds: Vec<_> = documents.filter(|document| document.is_crd() && document.events().is_empty()).collect();
         let apis = self.apis(crds.iter().copied()).await;

@@ -24,9 +24,9 @@ impl Planner<'_> {
         let (what, parts, least, most) = match &upgrade.record {
             Some(record) => ("the release", vec![record.clone()], 1.0 - GZIP_MARGIN, 1.0 + GZIP_MARGIN),
             None if upgrade.by_helm && !self.options.audits && upgrade.rolls_back.is_none() => {
-                let stored =
+                let rendered =
                     upgrade.documents.iter().filter(|document| document.role != Role::Crd && !document.has_aliases);
-                let parts = stored.map(|document| document.json.bytes().clone()).collect();
+                let parts = rendered.map(|document| document.json.bytes().clone()).collect();
                 ("the manifest, without the chart,", parts, LARGE_MANIFEST, 1.0 + FORMAT_MARGIN)
             }
             None => return Fit::Fits,

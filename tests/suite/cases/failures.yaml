@@ -208,3 +208,17 @@ an install after an uninstall at revision 10:
   edit: for _ in $(seq 9); do helm upgrade app chart; done; helm uninstall app --keep-history
   flags: --install
   expect: {both: fails}
+a List without items:
+  before: "@config c"
+  after: |
+    @config c
+    @object v1 | List
+  says: has no items
+  expect: {both: fails}
+a List without apiVersion:
+  before: "@config c"
+  after: |
+    kind: List
+    items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}]
+  says: has no apiVersion
+  expect: {both: fails}
