@@ -31,6 +31,9 @@ pub struct Findings {
     /// Objects of the releases that the report leaves out, and whose secrets must be masked all the same.
     #[serde(skip)]
     pub unlisted: Vec<Resource>,
+    /// A Secret or a release record could not be read, so any value from the cluster may hold an unknown secret.
+    #[serde(skip)]
+    pub has_unread_secrets: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]

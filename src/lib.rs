@@ -14,4 +14,5 @@ pub mod patch;
 pub mod plan;
 pub mod report;
 pub mod rules;
+pub mod selector;
 mod task;

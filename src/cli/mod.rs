@@ -1,8 +1,8 @@
 //! Each command line becomes the same settings.
 
 mod connection;
+pub mod helm_diff;
 mod helm_flags;
-pub mod plugin;
 mod reporting;
 
 use std::ffi::OsString;
@@ -18,7 +18,7 @@ use crate::cluster::Connection;
 use crate::helm::Render;
 use crate::plan::Options;
 use crate::report::FailOn;
-use crate::rules::Rules;
+use crate::selector::Rules;
 use connection::ConnectionArgs;
 use helm_flags::HelmFlags;
 use reporting::{ReportArgs, RuleArgs};

@@ -6,7 +6,8 @@ use anyhow::Result;
 use clap::{Args, ColorChoice, ValueEnum};
 
 use crate::report::{Detail, FailOn, Format};
-use crate::rules::{Rule, Rules, Secrets};
+use crate::rules::Secrets;
+use crate::selector::{Rule, Rules};
 
 #[derive(Args)]
 pub struct ReportArgs {

@@ -10,7 +10,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_e
 use serde::Deserialize;
 
 use super::client::JSON;
-use super::{Cluster, Error};
+use super::{Cluster, Error, Reason};
 
 const OLDEST_MINOR_VERSION: u32 = 29;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -90,9 +90,13 @@ impl Cluster {
 
     async fn group_version(&self, api_version: &str) -> Result<Arc<GroupVersion>, Error> {
         let fetch = async {
-            let resources = match self.get_as::<APIResourceList>(&root_of(api_version), JSON).await {
-                Err(error) if error.has_code(404) && api_version != "v1" => Vec::new(),
-                list => list?.resources,
+            let resources = match self.get_as::<APIResourceList>(&root_of(api_version), JSON, "APIResourceList").await {
+                Ok(list) => list.resources,
+                // The server's 404 for an unknown group is plain text like a proxy's, so the list of groups decides.
+                Err(_) if self.group_versions().await.is_ok_and(|all| all.iter().all(|it| it != api_version)) => {
+                    Vec::new()
+                }
+                Err(error) => return Err(error),
             };
             let apis = resources.into_iter().filter(|resource| !resource.name.contains('/')).map(|resource| {
                 let (kind, plural, namespaced) = (resource.kind, resource.name, resource.namespaced);
@@ -110,8 +114,8 @@ impl Cluster {
             #[serde(rename = "gitVersion")]
             text: String,
         }
-        let version = match self.get_as::<Version>("/version", JSON).await {
-            Err(error) if error.has_code(404) => Err(self.unexpected_answer()),
+        let version = match self.get_as::<Version>("/version", JSON, "").await {
+            Err(error) if error.is(Reason::NotFound) => Err(self.unexpected_answer()),
             version => version,
         }?
         .text;
@@ -125,12 +129,16 @@ impl Cluster {
 
     /// What Helm offers as `.Capabilities.APIVersions`: each group version, alone and with each of its kinds.
     pub async fn capabilities(&self) -> Result<Vec<String>, Error> {
-        let groups = self.get_as::<APIGroupList>("/apis", JSON).await?.groups;
-        let versions = groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version);
         let with_kinds = async |version: String| {
             let apis = self.group_version(&version).await.unwrap_or_default();
             apis.keys().map(|kind| format!("{version}/{kind}")).chain([version.clone()]).collect::<Vec<_>>()
         };
-        Ok(join_all(versions.chain(["v1".to_owned()]).map(with_kinds)).await.concat())
+        Ok(join_all(self.group_versions().await?.into_iter().map(with_kinds)).await.concat())
+    }
+
+    async fn group_versions(&self) -> Result<Vec<String>, Error> {
+        let groups = self.get_as::<APIGroupList>("/apis", JSON, "APIGroupList").await?.groups;
+        let versions = groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version);
+        Ok(versions.chain(["v1".to_owned()]).collect())
     }
 }

@@ -5,7 +5,7 @@ use http::Method;
 
 use super::client::{Call, JSON};
 use super::discovery::escape;
-use super::{Address, Cluster, Error};
+use super::{Address, Api, Cluster, Error};
 use crate::manifest::Json;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,24 +54,26 @@ impl Cluster {
         } else if write.strict {
             options += "&fieldValidation=Strict";
         }
-        self.send_dry(method, &path, &options, content_type, write.body.bytes().clone()).await
+        self.send_dry(method, &address.api, &path, &options, content_type, write.body.bytes().clone()).await
     }
 
     pub async fn dry_run_delete(&self, address: &Address) -> Result<Answer, Error> {
         // Where a DELETE has a body, the server takes its options from there alone.
         let body = Bytes::from_static(br#"{"dryRun":["All"],"propagationPolicy":"Background"}"#);
-        self.send_dry(Method::DELETE, &address.path(), "", JSON, body).await
+        self.send_dry(Method::DELETE, &address.api, &address.path(), "", JSON, body).await
     }
 
     async fn send_dry(
         &self,
         method: Method,
+        api: &Api,
         path: &str,
         options: &str,
         content_type: &'static str,
         body: Bytes,
     ) -> Result<Answer, Error> {
         let path = format!("{path}?dryRun=All{options}");
-        self.send(Call { method, path: &path, accept: JSON, content_type, body }).await
+        let kinds: &[&str] = if method == Method::DELETE { &[&api.kind, "Status"] } else { &[&api.kind] };
+        self.send(Call { method, path: &path, accept: JSON, content_type, body, kinds }).await
     }
 }

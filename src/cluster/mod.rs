@@ -1,22 +1,18 @@
 //! The only module that talks to the cluster. It can read, and it can send dry runs: nothing else.
 
 mod client;
-mod credentials;
+mod connect;
 mod discovery;
 mod dry_run;
-mod error;
-mod kubeconfig;
 mod live;
-mod pace;
-mod proxy;
 mod read;
-mod tls;
-mod transport;
+mod status;
+mod throttle;
 
 pub use client::Cluster;
+pub use connect::{Connection, Target};
 pub use discovery::{Address, Api};
 pub use dry_run::{Answer, Verb, Write};
-pub use error::{Error, Refusal};
-pub use kubeconfig::{Connection, Target};
 pub use live::LiveObjects;
 pub use read::{Metadata, Source};
+pub use status::{Error, FieldConflict, Reason, Status};

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::client::JSON;
 use super::discovery::escape;
-use super::{Address, Api, Cluster, Error};
+use super::{Address, Api, Cluster, Error, Reason};
 use crate::diff::bookkeeping::MANAGED_BY;
 use crate::manifest::Json;
 
@@ -73,8 +73,8 @@ impl Cluster {
     }
 
     async fn read_as(&self, address: &Address, accept: &'static str) -> Result<Option<Json>, Error> {
-        match self.get(&address.path(), accept).await {
-            Err(Error::Refused(refusal)) if refusal.reason == "NotFound" => Ok(None),
+        match self.get(&address.path(), accept, &[&address.api.kind, "PartialObjectMetadata"]).await {
+            Err(error) if error.is(Reason::NotFound) || error.is(Reason::NamespaceNotFound) => Ok(None),
             object => object.map(Some),
         }
     }
@@ -88,7 +88,7 @@ impl Cluster {
         source: Source,
     ) -> Result<Vec<Metadata>, Error> {
         let path = list_path(api, namespace, selector, source);
-        let list: List<WithMetadata<Metadata>> = self.get_as(&path, METADATA_LIST).await?;
+        let list: List<WithMetadata<Metadata>> = self.get_as(&path, METADATA_LIST, "List").await?;
         Ok(list.items.into_iter().flatten().map(|item| item.metadata).collect())
     }
 
@@ -96,7 +96,7 @@ impl Cluster {
     pub async fn count(&self, api: &Api, namespace: Option<&str>) -> Result<usize, Error> {
         let path = format!("{}?limit=1", api.path(namespace));
         let fetch = async {
-            let list: List<serde::de::IgnoredAny> = self.get_as(&path, METADATA_LIST).await?;
+            let list: List<serde::de::IgnoredAny> = self.get_as(&path, METADATA_LIST, "List").await?;
             Ok(list.items.map_or(0, |items| items.len()) + list.metadata.remaining)
         };
         self.counts.get(path.clone(), fetch).await
@@ -113,7 +113,7 @@ impl Cluster {
             name: String,
         }
         let path = list_path(api, namespace, &format!("{MANAGED_BY}=Helm"), source);
-        let body = self.get(&path, JSON).await.ok()?;
+        let body = self.get(&path, JSON, &["List"]).await.ok()?;
         let list: List<&RawValue> = serde_json::from_slice(body.bytes()).ok()?;
         let named = |item: &RawValue| {
             let name = serde_json::from_str::<WithMetadata<Named>>(item.get()).ok()?.metadata.name;

@@ -2,7 +2,7 @@
 
 mod check;
 mod complete;
-mod plugin;
+mod helm_diff;
 mod session;
 mod terminal;
 
@@ -18,7 +18,7 @@ const INTERRUPTED: u8 = 130;
 pub fn run(mut arguments: Vec<OsString>) -> u8 {
     let mode = arguments.get(1).and_then(|word| word.to_str()).unwrap_or_default().to_owned();
     // To helm-diff's callers, 2 means "changed".
-    let failure = if mode == cli::plugin::MODE { 1 } else { 2 };
+    let failure = if mode == cli::helm_diff::MODE { 1 } else { 2 };
     std::panic::set_hook(Box::new(move |panic| {
         // The message is left out, as it could quote a Secret.
         terminal::print_error(&format!(
@@ -29,9 +29,9 @@ pub fn run(mut arguments: Vec<OsString>) -> u8 {
     }));
     let result = match mode.as_str() {
         complete::MODE => block_on(complete::run(arguments.split_off(2))),
-        cli::plugin::MANIFEST_MODE => terminal::print(&cli::plugin::manifest()).map(|()| 0),
-        cli::plugin::MODE => {
-            cli::plugin::parse(arguments.split_off(1)).and_then(|settings| block_on(plugin::run(settings)))
+        cli::helm_diff::MANIFEST_MODE => terminal::print(&cli::helm_diff::manifest()).map(|()| 0),
+        cli::helm_diff::MODE => {
+            cli::helm_diff::parse(arguments.split_off(1)).and_then(|settings| block_on(helm_diff::run(settings)))
         }
         _ => cli::parse(arguments).and_then(|settings| block_on(check::run(settings))),
     };

@@ -6,12 +6,13 @@ use anyhow::Result;
 use indicatif::ProgressBar;
 
 use super::terminal;
-use crate::cluster::{Cluster, Connection, Error, Target};
+use crate::cluster::{Cluster, Connection, Error, Reason, Target};
 use crate::findings::Findings;
 use crate::helm::marks::ReleaseId;
 use crate::helm::{Helm, Render};
 use crate::plan::{Driver, Options, Planner};
-use crate::rules::{Rules, Secrets, scrub_helm_error};
+use crate::rules::{Secrets, scrub_helm_error};
+use crate::selector::Rules;
 
 pub struct Session {
     pub target: Target,
@@ -47,7 +48,9 @@ impl Session {
             Planner::new(&self.cluster, Driver::from_env()?.or(default_driver), rules.clone(), options, bar.clone());
         let supported = async {
             match self.cluster.version().await {
-                Err(error) if !error.downcast_ref::<Error>().is_some_and(|error| error.has_code(403)) => Err(error),
+                Err(error) if !error.downcast_ref::<Error>().is_some_and(|error| error.is(Reason::Forbidden)) => {
+                    Err(error)
+                }
                 _ => Ok(()),
             }
         };

@@ -3,18 +3,18 @@
 pub mod flags;
 mod history;
 pub mod marks;
+mod memory_driver;
 mod program;
 mod record;
 mod render;
 mod size;
-mod stand_in;
 
 pub use history::{History, Revision, Revisions};
+pub use memory_driver::MemoryDriver;
 pub use program::{Helm, Major};
 pub use record::{Chart, Record};
 pub use render::{Capabilities, Render, Rendered};
 pub use size::share_of_record;
-pub use stand_in::StandIn;
 
 /// The order in which Helm installs kinds (`InstallOrder`); all others follow.
 const INSTALL_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \

@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::StandIn;
+use super::MemoryDriver;
 use crate::cluster::Target;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,7 +59,12 @@ impl Helm {
         str::from_utf8(&version).ok()?.strip_prefix("v3.")?.split('.').next()?.parse().ok()
     }
 
-    pub(super) async fn run(&self, arguments: &[String], stdin: &[u8], history: Option<&StandIn>) -> Result<Vec<u8>> {
+    pub(super) async fn run(
+        &self,
+        arguments: &[String],
+        stdin: &[u8],
+        history: Option<&MemoryDriver>,
+    ) -> Result<Vec<u8>> {
         let name = self.program.display();
         // A wrapper in `HELM_BIN` may expect the verb first.
         let (verb, arguments) = arguments.split_at(1);
@@ -68,7 +73,7 @@ impl Helm {
             // The variable is for Helm's plugins. It is a list, and so cannot hold every path.
             .args(self.kubeconfig.iter().flat_map(|file| ["--kubeconfig".as_ref(), file.path()]))
             .args(arguments)
-            .envs(history.into_iter().flat_map(StandIn::environment))
+            .envs(history.into_iter().flat_map(MemoryDriver::environment))
             .envs(self.environment.iter().map(|(name, value)| (name, value)))
             // Debug output prints values and Secrets.
             .env_remove("HELM_DEBUG")

@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 
 use super::flags::{Given, PassedTo};
 use super::program::Failure;
-use super::{Helm, Major, Record, StandIn};
+use super::{Helm, Major, MemoryDriver, Record};
 use crate::manifest::{self, Document};
 use crate::task::compute;
 
@@ -64,7 +64,7 @@ pub struct Capabilities {
 
 impl Render {
     /// What the upgrade would apply. `None` where the release's state or an unknown kind stops Helm early.
-    pub async fn dry_run(&self, helm: &Helm, history: Option<&StandIn>) -> Result<Option<Rendered>> {
+    pub async fn dry_run(&self, helm: &Helm, history: Option<&MemoryDriver>) -> Result<Option<Rendered>> {
         // helmdrift checks ownership itself, and the server validates.
         let ours = ["--take-ownership", "--disable-openapi-validation", "--output=json", "--dry-run=server"];
         // A Helm that passed over the stand-in must not render an install in place of the upgrade.

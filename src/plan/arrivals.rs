@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::allocations::Allocations;
 use super::subject::Subject;
-use crate::cluster::{Answer, Error};
+use crate::cluster::{Answer, Error, Reason};
 use crate::diff::Shape;
 use crate::findings::Obstacle;
 use crate::manifest::{Document, Role};
@@ -117,17 +117,17 @@ impl Arrivals {
                     .doubt(subject)
                     .filter(|_| answer.warnings.iter().any(|text| text.contains("unknown field")));
             }
-            Err(error) => error.refusal()?,
+            Err(error) => error.status()?,
         };
         let (message, procedure) = (&refusal.message, &subject.procedure);
-        if refusal.is_about_rights() {
+        if refusal.reason == Reason::Forbidden {
             return Some(NO_RIGHT_TO_PATCH.into());
         }
-        if message.contains("does not support dry run") {
+        if refusal.reason == Reason::DryRunUnsupported {
             return Some(message.clone());
         }
-        let is_own_namespace = refusal.details.kind == "namespaces" && refusal.details.name == procedure.namespace;
-        if refusal.code == 404
+        let is_own_namespace = refusal.details.name == procedure.namespace;
+        if refusal.reason == Reason::NamespaceNotFound
             && is_own_namespace
             && procedure.installs()
             && procedure.excuses_namespace
@@ -135,7 +135,7 @@ impl Arrivals {
         {
             return Some("its namespace does not exist yet".into());
         }
-        if message.contains("not found") || message.contains("was found") {
+        if refusal.names_missing_object() {
             let lower = message.to_lowercase();
             let words = message.split([' ', '"', '/', ',']);
             let mut named = words.filter_map(|word| self.kinds_by_name.get_key_value(word));
@@ -151,16 +151,13 @@ impl Arrivals {
                 return Some(format!("the {kind} {name} comes with the same upgrade"));
             }
         }
-        if message.contains("port is already allocated") && self.allocations.is_freed_for(subject) {
+        if refusal.reason == Reason::NodePortAllocated && self.allocations.is_freed_for(subject) {
             return Some("its node port is freed by the same upgrade".into());
         }
-        if refusal.code == 403
-            && self.new_limits.contains(&subject.id.namespace)
-            && ["quota", " usage per "].iter().any(|text| message.contains(text))
-        {
+        if refusal.reason == Reason::OverLimit && self.new_limits.contains(&subject.id.namespace) {
             return Some("the namespace's limits change in the same upgrade".into());
         }
-        self.doubt(subject).filter(|_| matches!(refusal.code, 400 | 422 | 500) && !message.contains("denied"))
+        self.doubt(subject).filter(|_| refusal.reason == Reason::Invalid)
     }
 
     pub fn doubt(&self, subject: &Subject) -> Option<String> {

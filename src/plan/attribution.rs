@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::candidates::{Candidate, Part, has_placeholder_name, usual};
 use super::storage::Entry;
 use super::{Apis, Past, Planner, Upgrade, seams};
-use crate::cluster::{Address, Metadata};
+use crate::cluster::{Address, Metadata, Reason};
 use crate::diff::{Depth, Difference, Shape, differences};
 use crate::findings::Findings;
 use crate::helm::Record;
@@ -156,7 +156,7 @@ impl Planner<'_> {
                     let fit = async |entry: &Entry| part.candidate(&entry.id, &self.storage.past_of(entry).await);
                     candidates.extend(join_all(entries.iter().map(fit)).await.into_iter().flatten());
                 }
-                Err(error) if namespace.is_none() && error.has_code(403) => {}
+                Err(error) if namespace.is_none() && error.is(Reason::Forbidden) => {}
                 Err(error) => unreadable = Some(Past::Unreadable(format!("cannot list the release records: {error}"))),
             }
         }

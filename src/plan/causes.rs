@@ -3,7 +3,7 @@
 use super::drift::Suspect;
 use super::offline;
 use super::versions::Versions;
-use crate::cluster::Refusal;
+use crate::cluster::Status;
 use crate::diff::{Depth, Difference, FieldSet, Path, Step, differences, is_blank};
 use crate::findings::{Action, Cause, Drift, Fate, Resource};
 
@@ -73,7 +73,7 @@ fn extent(difference: &Difference) -> Path {
 }
 
 /// Marks the drift that the server's refusal points at, where the chart changes nothing. Returns whether there is any.
-pub fn blame_drift(refusal: &Refusal, resource: &mut Resource) -> bool {
+pub fn blame_drift(refusal: &Status, resource: &mut Resource) -> bool {
     // The server names a list item by an index that it has in no version of ours.
     let names = |field: &str| {
         field.split('.').map(|name| name.split('[').next().unwrap_or(name).to_owned()).collect::<Vec<_>>()

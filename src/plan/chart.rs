@@ -9,7 +9,7 @@ use super::{Past, Planner, Upgrade, arrivals, refusals};
 use crate::diff::{Locator, Step, bookkeeping};
 use crate::findings::{Cause, Change, Findings, Obstacle, Resource};
 use crate::helm::marks::ReleaseId;
-use crate::helm::{Capabilities, Helm, Major, Render, Rendered, StandIn};
+use crate::helm::{Capabilities, Helm, Major, MemoryDriver, Render, Rendered};
 use crate::manifest::{Document, Role};
 use crate::task::beside;
 
@@ -19,14 +19,14 @@ impl Planner<'_> {
     pub async fn plan_chart(&self, helm: &Helm, render: &Render, id: &ReleaseId) -> Result<Findings> {
         let past = self.past(id).await;
         // Helm passes over a record that it cannot read, so it gets to try for itself.
-        let stand_in = if let Past::Unreadable(_) = past { None } else { StandIn::of(id, past.history())? };
+        let memory_driver = if let Past::Unreadable(_) = past { None } else { MemoryDriver::of(id, past.history())? };
         let meanwhile = async {
             if let Some(baseline) = past.baseline() {
                 let objects = Vec::from_iter(baseline.objects());
                 tokio::join!(self.read_ahead(&objects, &id.namespace, true), self.read_crds(baseline.objects()));
             }
         };
-        let rendered = beside(render.dry_run(helm, stand_in.as_ref()), meanwhile).await?;
+        let rendered = beside(render.dry_run(helm, memory_driver.as_ref()), meanwhile).await?;
         let mut upgrade = Upgrade::new(&id.namespace, Some(&id.name), past, Vec::new());
         let major = if let Some(rendered) = &rendered { rendered.helm } else { self.helm_on_path().await };
         upgrade.helm = Some(major);
@@ -60,7 +60,7 @@ impl Planner<'_> {
         };
         let again = async {
             asked.recv().await?;
-            render.dry_run(helm, stand_in.as_ref()).await.ok()?
+            render.dry_run(helm, memory_driver.as_ref()).await.ok()?
         };
         let (mut findings, again) = tokio::join!(self.plan_watched(std::slice::from_ref(&upgrade), watch), again);
         if let Some(again) = again {

@@ -6,10 +6,10 @@ use futures_util::future::OptionFuture;
 
 use super::arrivals::Arrivals;
 use super::assess::{self, Assessment};
-use super::outcome::{Conflict, Outcome, Prediction, Probe};
+use super::outcome::{Outcome, Prediction, Probe};
 use super::subject::Subject;
 use super::{Planner, migration, oddities, request};
-use crate::cluster::{Address, Answer, Api, Error, Metadata, Refusal, Verb, Write};
+use crate::cluster::{Address, Answer, Api, Error, Metadata, Reason, Status, Verb, Write};
 use crate::diff::Manager;
 use crate::findings::{Action, Obstacle, Resource};
 use crate::helm::Major;
@@ -53,7 +53,7 @@ impl Planner<'_> {
             let inputs = (subject.clone(), live.clone(), outcome.clone());
             match compute(move || assess::assess(&inputs.0, inputs.1.as_ref(), inputs.2, probe))
                 .await
-                .map_err(Error::Fault)?
+                .map_err(Error::NoAnswer)?
             {
                 Assessment::Done(resource) => break *resource,
                 Assessment::NeedsProbe(write) => {
@@ -113,7 +113,7 @@ impl Planner<'_> {
             }
         }
         if outcome.is_racing && outcome.refusal.is_some() {
-            return Err(Error::Fault("someone kept changing it while it was checked".into()));
+            return Err(Error::NoAnswer("someone kept changing it while it was checked".into()));
         }
         Ok((live, outcome))
     }
@@ -135,7 +135,8 @@ impl Planner<'_> {
         let send = async |write: &Write| self.cluster.dry_run(address, &subject.procedure.manager, write).await;
 
         let mut answer = send(&write).await;
-        outcome.conflicts = answer.as_ref().err().and_then(Error::refusal).map(Conflict::all_in).unwrap_or_default();
+        outcome.conflicts =
+            answer.as_ref().err().and_then(Error::status).map(Status::field_conflicts).unwrap_or_default();
         if !outcome.conflicts.is_empty() {
             // Only to see what the upgrade does once the conflict is settled.
             answer = send(&Write { verb: Verb::Apply { force: true }, ..write }).await;
@@ -143,7 +144,7 @@ impl Planner<'_> {
         if let Some(live) = live.clone().filter(|_| subject.procedure.migrates && subject.marks().is_some()) {
             outcome.conflicts.retain(|conflict| conflict.manager != Manager::HELM);
             // An invalid merge may be valid once the fields that Helm gives up are gone.
-            if answer.as_ref().err().is_none_or(|error| error.has_code(422)) {
+            if answer.as_ref().err().is_none_or(|error| error.is(Reason::Invalid)) {
                 let (subject, merged) = (subject.clone(), answer.as_ref().ok().map(|answer| answer.object.clone()));
                 if let Some(write) = compute(move || migration::write(&subject, &live, merged.as_ref())).await {
                     answer = send(&write).await;
@@ -154,7 +155,7 @@ impl Planner<'_> {
         outcome.excuse = arrivals.excuse(subject, &answer);
         outcome.prediction = Prediction::Local;
         match answer {
-            Err(fault @ Error::Fault(_)) => return Err(fault),
+            Err(fault @ Error::NoAnswer(_)) => return Err(fault),
             _ if outcome.excuse.is_some() => {}
             Err(Error::Refused(refusal)) => outcome.refusal = Some(refusal),
             Ok(Answer { object, warnings }) => {
@@ -176,7 +177,7 @@ impl Planner<'_> {
         let (deletion, destroys) = tokio::join!(self.cluster.dry_run_delete(address), self.data_in(subject, live));
         match deletion {
             Err(Error::Refused(refusal))
-                if !refusal.is_about_rights() && refusal.code != 404 && !refusal.message.contains("dry run") =>
+                if !matches!(refusal.reason, Reason::Forbidden | Reason::NotFound | Reason::DryRunUnsupported) =>
             {
                 let helm = if let Some(helm) = subject.procedure.helm { helm } else { self.helm_on_path().await };
                 if helm == Major::Three {
@@ -187,9 +188,9 @@ impl Planner<'_> {
                     resource.reject(Obstacle::new(format!("it cannot be deleted: {}", refusal.message)));
                 }
             }
-            Err(fault @ Error::Fault(_)) => return Err(fault),
+            Err(fault @ Error::NoAnswer(_)) => return Err(fault),
             deletion => {
-                let lacks_right = deletion.is_err_and(|error| error.refusal().is_some_and(Refusal::is_about_rights));
+                let lacks_right = deletion.is_err_and(|error| error.is(Reason::Forbidden));
                 resource.note =
                     lacks_right.then(|| "this account may not delete it, so the one that deploys must".into());
                 resource.destroys = destroys;
@@ -237,7 +238,10 @@ fn version_of(object: Option<&Json>) -> String {
 fn is_out_of_date(outcome: &Outcome, live: Option<&Json>) -> bool {
     match (&outcome.prediction, &outcome.refusal) {
         (Prediction::Server(answer), _) => version_of(Some(answer)) != version_of(live),
-        (_, Some(refusal)) => refusal.code == 409 || refusal.code == 404 && live.is_some(),
+        (_, Some(refusal)) => {
+            matches!(refusal.reason, Reason::VersionConflict | Reason::AlreadyExists)
+                || refusal.reason == Reason::NotFound && live.is_some()
+        }
         _ => false,
     }
 }

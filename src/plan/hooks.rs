@@ -3,7 +3,7 @@
 use super::arrivals::Arrivals;
 use super::subject::Subject;
 use super::{Planner, offline, rejection};
-use crate::cluster::{Error, Verb, Write};
+use crate::cluster::{Error, Reason, Verb, Write};
 use crate::findings::{Method, Obstacle, Resource};
 use crate::manifest::Json;
 
@@ -60,12 +60,13 @@ impl Planner<'_> {
             // What the old hook holds, such as a quota or a node port, is free once it is deleted.
             Err(Error::Refused(refusal))
                 if is_deleted_first
-                    && ["already allocated", "exceeded quota"].iter().any(|text| refusal.message.contains(text)) =>
+                    && matches!(refusal.reason, Reason::NodePortAllocated | Reason::OverLimit)
+                    && !refusal.message.contains(" usage per ") =>
             {
                 resource.doubt(format!("unless its last run holds what it lacks: {}", refusal.message));
             }
-            Err(Error::Refused(refusal)) if is_deleted_first && refusal.reason == "AlreadyExists" => {}
-            Err(Error::Refused(refusal)) if refusal.reason == "AlreadyExists" => {
+            Err(Error::Refused(refusal)) if is_deleted_first && refusal.reason == Reason::AlreadyExists => {}
+            Err(Error::Refused(refusal)) if refusal.reason == Reason::AlreadyExists => {
                 let obstacle = Obstacle::new("it exists from an earlier run, and Helm does not delete it first");
                 resource.reject(obstacle.hint(DELETE_FIRST));
             }

@@ -42,7 +42,7 @@ use crate::cluster::{Cluster, LiveObjects};
 use crate::findings::{Fate, Findings, Method, Resource};
 use crate::helm::{Helm, Major};
 use crate::manifest::{Document, Role};
-use crate::rules::Rules;
+use crate::selector::Rules;
 use arrivals::Arrivals;
 use reading::Apis;
 use storage::Storage;

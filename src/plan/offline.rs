@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::diff::{Depth, Difference, Path, Shape, bookkeeping, differences};
 use crate::findings::{Action, Bodies, Cause, Change, Findings, Release, Resource};
 use crate::manifest::{Document, Json};
-use crate::rules::Rules;
+use crate::selector::Rules;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pairing {

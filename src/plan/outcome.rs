@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::request::Request;
-use crate::cluster::Refusal;
+pub use crate::cluster::FieldConflict as Conflict;
+use crate::cluster::Status;
 use crate::findings::Obstacle;
 use crate::manifest::Json;
 
@@ -17,20 +18,13 @@ pub enum Prediction {
     Local,
 }
 
-#[derive(Clone)]
-pub struct Conflict {
-    pub manager: String,
-    /// In the server's spelling.
-    pub field: String,
-}
-
 #[derive(Clone, Default)]
 pub struct Outcome {
     pub request: Request,
     pub prediction: Prediction,
     /// What stops Helm before it sends anything.
     pub obstacle: Option<Obstacle>,
-    pub refusal: Option<Arc<Refusal>>,
+    pub refusal: Option<Arc<Status>>,
     pub conflicts: Vec<Conflict>,
     /// Why the server could not be asked.
     pub excuse: Option<String>,
@@ -44,17 +38,4 @@ pub enum Probe {
     NotSent,
     Refused,
     Answered(Json),
-}
-
-impl Conflict {
-    pub fn all_in(refusal: &Refusal) -> Vec<Conflict> {
-        let causes = refusal.details.causes.iter().filter(|cause| cause.reason == "FieldManagerConflict");
-        // The message reads `conflict with "kubectl-edit" using apps/v1`.
-        causes
-            .map(|cause| Conflict {
-                manager: cause.message.split('"').nth(1).unwrap_or("another manager").into(),
-                field: cause.field.clone(),
-            })
-            .collect()
-    }
 }

@@ -6,23 +6,20 @@ use serde_json::Value;
 
 use super::outcome::Conflict;
 use super::versions::Versions;
-use crate::cluster::Refusal;
+use crate::cluster::{Reason, Status};
 use crate::diff::{Depth, Path, differences};
 use crate::findings::{Change, Obstacle};
 
 /// `changes` tell which field is to blame where the server names only `spec`.
-pub fn explain(refusal: &Refusal, changes: &[Change]) -> Obstacle {
-    if refusal.code == 404 && refusal.details.kind == "namespaces" {
+pub fn explain(refusal: &Status, changes: &[Change]) -> Obstacle {
+    if refusal.reason == Reason::NamespaceNotFound {
         let obstacle = Obstacle::new(format!("the namespace {} does not exist", refusal.details.name));
         return obstacle.hint("create it first; --create-namespace makes only the release's own, on a first install");
     }
     let mut lines = BTreeSet::new();
     let mut is_immutable = false;
     for cause in refusal.details.causes.iter().filter(|cause| !cause.field.is_empty() && cause.field != "patch") {
-        if ["is immutable", "updates to statefulset spec", "may not change", "cannot change"]
-            .iter()
-            .any(|text| cause.message.contains(text))
-        {
+        if cause.is_immutable() {
             is_immutable = true;
             lines.extend(
                 immutable_fields(&cause.field, &cause.message, changes)

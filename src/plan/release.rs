@@ -10,7 +10,7 @@ use crate::findings::{Method, Obstacle, Release};
 use crate::helm::marks::{PLACEHOLDER_NAME, ReleaseId, has_null_label_or_annotation};
 use crate::helm::{History, Major};
 use crate::manifest::Document;
-use crate::rules::Rules;
+use crate::selector::Rules;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use futures_util::future::OptionFuture;
 
-use crate::cluster::{Address, Api, Cluster, Error, Source};
+use crate::cluster::{Address, Api, Cluster, Error, Reason, Source};
 use crate::helm::marks::ReleaseId;
 use crate::helm::{History, Record, Revision, Revisions};
 use crate::task::{Memo, compute};
@@ -133,7 +133,7 @@ impl<'a> Storage<'a> {
                 Some(_) => Ok(Index::new()),
                 None => of_driver(Driver::ConfigMap)
                     .await
-                    .or_else(|error| if error.has_code(403) { Ok(Index::new()) } else { Err(error) }),
+                    .or_else(|error| if error.is(Reason::Forbidden) { Ok(Index::new()) } else { Err(error) }),
             }
         };
         let (first, mut releases) = tokio::try_join!(of_driver(self.usual_driver()), second)?;
@@ -149,7 +149,7 @@ impl<'a> Storage<'a> {
         }
         match index(Driver::ConfigMap).await {
             Ok(index) if index.contains_key(id) => Ok(index.get(id).cloned()),
-            Err(error) if !error.has_code(403) => Err(error),
+            Err(error) if !error.is(Reason::Forbidden) => Err(error),
             _ => first,
         }
     }

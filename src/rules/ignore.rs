@@ -2,11 +2,10 @@
 
 use serde_json::Value;
 
-use super::Rules;
-use super::pattern::Pattern;
 use crate::diff::{FieldSet, Path, Shape, graft};
 use crate::findings::{Action, Cause, Change, Drift, Resource};
 use crate::manifest::Json;
+use crate::selector::{Pattern, Rules};
 
 /// Returns how many objects, changes and drifted fields were taken out.
 pub fn apply(rules: &Rules, resources: &mut Vec<Resource>) -> usize {

@@ -10,11 +10,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
 use serde_json::Value;
 
-use super::Rules;
 use super::messages::scrub_values;
 use crate::diff::{Path, Shape, Step};
 use crate::findings::{Findings, Obstacle, Resource};
 use crate::manifest::Json;
+use crate::selector::Rules;
 
 /// A shorter value, such as `true` or `admin`, is masked in its Secret but not searched for elsewhere.
 pub(super) const SHORTEST_SECRET: usize = 6;

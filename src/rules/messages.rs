@@ -6,12 +6,13 @@ use anyhow::anyhow;
 use regex::Regex;
 use serde_json::Value;
 
+use super::Secrets;
 use super::mask::{SHORTEST_SECRET, spellings};
-use super::{Rules, Secrets};
 use crate::diff::Step;
 use crate::findings::Resource;
 use crate::helm::{Record, Render};
 use crate::manifest::{self, yaml};
+use crate::selector::Rules;
 
 /// Where go-yaml's errors quote the text, which may be a rendered Secret.
 static YAML_QUOTES: LazyLock<Regex> = LazyLock::new(|| {

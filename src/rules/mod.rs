@@ -1,22 +1,18 @@
 //! Ignore rules and secret masking. A [`Report`] can only be made by applying them, so no writer sees more.
 
-mod config;
 mod ignore;
 mod mask;
 mod messages;
-mod pattern;
-mod selector;
 mod summary;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use config::{Rule, Rules};
 pub use messages::scrub_helm_error;
-pub use selector::Selector;
 pub use summary::Summary;
 
 use crate::findings::{Action, Findings, Resource};
+use crate::selector::Rules;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Secrets {

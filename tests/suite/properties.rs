@@ -3,7 +3,7 @@
 use helmdrift::diff::{Depth, FieldSet, Locator, Path, Shape, Step, differences, graft};
 use helmdrift::manifest::{self, yaml};
 use helmdrift::patch::{merge, strategic};
-use helmdrift::rules::{Rules, Selector};
+use helmdrift::selector::{Rules, Selector};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::subsequence;

@@ -15,7 +15,8 @@ use crate::helm::flags::PassedTo;
 use crate::helm::{Capabilities, Render};
 use crate::plan::Options;
 use crate::report::helm_diff::{Format, Style};
-use crate::rules::{Rules, Secrets};
+use crate::rules::Secrets;
+use crate::selector::Rules;
 
 /// The first argument, by which `plugin.yaml` selects this mode.
 pub const MODE: &str = "helm-diff";

@@ -34,8 +34,8 @@ pub struct Connection {
 }
 
 pub struct Target {
-    pub(super) config: Config,
-    pub(super) proxy_url: Option<String>,
+    pub(in crate::cluster) config: Config,
+    pub(in crate::cluster) proxy_url: Option<String>,
     pub context: Option<String>,
     /// A kubeconfig that holds just this cluster and identity, with the flags worked in and without the token.
     pub resolved: Kubeconfig,

@@ -20,9 +20,9 @@ static BUILT_IN: LazyLock<Rules> =
 
 #[derive(Clone, Debug)]
 pub struct Rule {
-    pub(super) selector: Selector,
+    pub selector: Selector,
     /// Narrows the rule to what this field manager did.
-    pub(super) manager: Option<Word>,
+    pub manager: Option<Word>,
 }
 
 impl Rule {
@@ -53,7 +53,7 @@ impl Rule {
         Rule::new(entry.r#match.as_deref(), entry.manager.as_deref())
     }
 
-    pub(super) fn covers(&self, kind: &str, name: &str, path: &Path, manager: Option<&str>) -> bool {
+    pub fn covers(&self, kind: &str, name: &str, path: &Path, manager: Option<&str>) -> bool {
         self.manager.as_ref().is_none_or(|word| manager.is_some_and(|manager| word.matches(manager)))
             && self.selector.patterns(kind, name).any(|pattern| pattern.covers(path))
     }
@@ -124,7 +124,7 @@ impl Rules {
         kind == "Secret" || self.secret_patterns(kind, name).next().is_some()
     }
 
-    pub(super) fn secret_patterns<'a>(&'a self, kind: &'a str, name: &'a str) -> impl Iterator<Item = &'a Pattern> {
+    pub fn secret_patterns<'a>(&'a self, kind: &'a str, name: &'a str) -> impl Iterator<Item = &'a Pattern> {
         self.secrets.iter().flat_map(move |selector| selector.patterns(kind, name))
     }
 }

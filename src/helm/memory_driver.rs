@@ -16,16 +16,16 @@ use tempfile::NamedTempFile;
 use super::History;
 use super::marks::ReleaseId;
 
-pub struct StandIn {
+pub struct MemoryDriver {
     /// Deleted when this is dropped.
     file: NamedTempFile,
     pub(super) is_installed: bool,
 }
 
-impl StandIn {
+impl MemoryDriver {
     /// `None` where the values nest too deeply, or Helm could not open the file: it splits the path at colons, so at
     /// a drive letter too.
-    pub fn of(id: &ReleaseId, history: Option<&History>) -> Result<Option<StandIn>> {
+    pub fn of(id: &ReleaseId, history: Option<&History>) -> Result<Option<MemoryDriver>> {
         const FAULT: &str = "cannot pass the release's history to helm";
         let mut file = NamedTempFile::new().context(FAULT)?;
         if file.path().as_os_str().as_encoded_bytes().contains(&b':') {
@@ -35,7 +35,7 @@ impl StandIn {
         let mut yaml = Vec::new();
         releases.as_slice().serialize(&mut serde_json::Serializer::with_formatter(&mut yaml, FlowYaml))?;
         file.write_all(&yaml).context(FAULT)?;
-        Ok(Some(StandIn { file, is_installed: history.is_some() }))
+        Ok(Some(MemoryDriver { file, is_installed: history.is_some() }))
     }
 
     pub(super) fn environment(&self) -> Vec<(&'static str, OsString)> {

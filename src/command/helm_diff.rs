@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::session::Session;
 use super::terminal;
-use crate::cli::plugin::{Comparison, Settings, VERSION};
+use crate::cli::helm_diff::{Comparison, Settings, VERSION};
 use crate::findings::{Action, Findings, Release, Resource};
 use crate::helm::marks::ReleaseId;
 use crate::helm::{Helm, Render};
@@ -14,7 +14,8 @@ use crate::manifest::{Role, are_test_events};
 use crate::plan::offline::{self, Pairing};
 use crate::plan::{Driver, Planner};
 use crate::report::{self, helm_diff};
-use crate::rules::{Rules, Secrets, scrub_helm_error};
+use crate::rules::{Secrets, scrub_helm_error};
+use crate::selector::Rules;
 
 pub async fn run(settings: Settings) -> Result<u8> {
     let Settings { connection, options, secrets, style, .. } = settings;

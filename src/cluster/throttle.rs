@@ -12,7 +12,7 @@ const MAX_ATTEMPTS: u32 = 10;
 const FEWEST_AT_ONCE: usize = 2;
 const ANSWERS_PER_REGAINED_SLOT: usize = 8;
 
-pub struct Pace {
+pub struct Throttle {
     slots: Semaphore,
     concurrency: usize,
     request_timeout: Option<Duration>,
@@ -23,9 +23,9 @@ pub struct Pace {
     trouble: Cell<Option<Instant>>,
 }
 
-impl Pace {
-    pub fn new(concurrency: usize, request_timeout: Option<Duration>) -> Pace {
-        Pace {
+impl Throttle {
+    pub fn new(concurrency: usize, request_timeout: Option<Duration>) -> Throttle {
+        Throttle {
             slots: Semaphore::new(concurrency),
             concurrency,
             request_timeout: request_timeout.filter(|timeout| !timeout.is_zero()),

@@ -1,0 +1,9 @@
+//! The user's rules, and the patterns in which they name objects and fields. `plan` and `rules` both read them.
+
+mod config;
+mod object;
+mod pattern;
+
+pub use config::{Rule, Rules};
+pub use object::Selector;
+pub use pattern::Pattern;
