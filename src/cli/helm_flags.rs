@@ -1,11 +1,10 @@
 //! Parses the flags of `helm upgrade` the way Helm's own parser does.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
-use crate::helm::Render;
 use crate::helm::flags::{self, Given, Takes};
-use crate::manifest::read_limited;
+use crate::helm::{Inputs, Render};
 use crate::plan::Options;
 
 pub struct HelmFlags(pub Given);
@@ -85,9 +84,6 @@ impl HelmFlags {
     }
 
     pub fn render(self, release: String, chart: String) -> Result<Render> {
-        let reads_stdin = self.0.value_files().any(|path| path.trim() == "-")
-            || self.0.values_of("set-file").any(|value| value.ends_with("=-"));
-        let stdin = if reads_stdin { read_limited(std::io::stdin()).context("cannot read stdin")? } else { Vec::new() };
-        Ok(Render { release, chart, flags: self.0, stdin })
+        Ok(Render { release, chart, inputs: Inputs::read(&self.0)?, flags: self.0 })
     }
 }

@@ -77,19 +77,8 @@ impl Given {
         self.0.extend(all().find(|flag| flag.name == name).map(|flag| (flag, "true".into())));
     }
 
-    pub fn value_files(&self) -> impl Iterator<Item = &str> {
-        self.values_of("values").flat_map(|list| list.split(','))
-    }
-
     /// The values of `--set` in all its forms.
     pub fn assignments(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter(|(flag, _)| flag.name.starts_with("set")).map(|(_, value)| value.as_str())
-    }
-
-    pub(super) fn arguments(&self, wanted: impl Fn(PassedTo) -> bool) -> impl Iterator<Item = String> {
-        self.0
-            .iter()
-            .filter(move |(flag, _)| wanted(flag.passed_to))
-            .map(|(flag, value)| format!("--{}={value}", flag.name))
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod flags;
 mod history;
+mod inputs;
 pub mod marks;
 mod memory_driver;
 mod program;
@@ -10,6 +11,7 @@ mod render;
 mod size;
 
 pub use history::{History, Revision, Revisions};
+pub use inputs::{Content, Inputs};
 pub use memory_driver::MemoryDriver;
 pub use program::{Helm, Major};
 pub use record::{Chart, Record};

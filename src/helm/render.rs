@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 
 use super::flags::{Given, PassedTo};
 use super::program::Failure;
-use super::{Helm, Major, MemoryDriver, Record};
+use super::{Helm, Inputs, Major, MemoryDriver, Record};
 use crate::manifest::{self, Document};
 use crate::task::compute;
 
@@ -37,8 +37,7 @@ pub struct Render {
     pub release: String,
     pub chart: String,
     pub flags: Given,
-    /// For `-f -`.
-    pub stdin: Vec<u8>,
+    pub inputs: Inputs,
 }
 
 pub struct Rendered {
@@ -70,8 +69,11 @@ impl Render {
         // A Helm that passed over the stand-in must not render an install in place of the upgrade.
         let install = history.is_none_or(|history| !history.is_installed).then_some("--install");
         let ours = install.into_iter().chain(ours).map(String::from);
-        let theirs = self.flags.arguments(|to| to != PassedTo::Neither);
-        match helm.run(&self.command("upgrade", theirs.chain(ours)), &self.stdin, history).await {
+        let theirs = self.inputs.arguments(&self.flags, |to| to != PassedTo::Neither)?;
+        match helm
+            .run(&self.command("upgrade", theirs.flags.iter().cloned().chain(ours)), self.inputs.stdin(), history)
+            .await
+        {
             Ok(output) => compute(move || read_dry_run(&output.into())).await.map(Some),
             Err(error)
                 if error.downcast_ref().is_some_and(|Failure(text)| OBSTACLES.iter().any(|o| text.contains(o))) =>
@@ -96,7 +98,8 @@ impl Render {
             file.write_all(values.get().as_bytes())?;
             arguments.push(format!("--values={}", file.path().display()));
         }
-        arguments.extend(self.flags.arguments(|to| to == PassedTo::Both));
+        let theirs = self.inputs.arguments(&self.flags, |to| to == PassedTo::Both)?;
+        arguments.extend_from_slice(&theirs.flags);
         arguments.extend(capabilities.kube_version.iter().map(|version| format!("--kube-version={version}")));
         // In batches, as systems limit the length of one argument.
         arguments
@@ -104,7 +107,7 @@ impl Render {
         arguments.extend(capabilities.is_upgrade.then(|| "--is-upgrade".into()));
         arguments.extend(capabilities.lookup.then(|| "--dry-run=server".into()));
         arguments.push("--include-crds".into());
-        let output = helm.run(&self.command("template", arguments.into_iter()), &self.stdin, None).await?;
+        let output = helm.run(&self.command("template", arguments.into_iter()), self.inputs.stdin(), None).await?;
         compute(move || {
             let text = manifest::decode(&output)?;
             // Progress of dependency updates comes first.
@@ -114,13 +117,13 @@ impl Render {
         .await
     }
 
-    /// Whether Helm can be run again with the same input, which a pipe such as `-f <(...)` gives only once.
+    /// Whether Helm can be run again with the same input.
     pub fn is_repeatable(&self) -> bool {
-        self.flags.value_files().all(|path| std::fs::metadata(path).ok().is_none_or(|file| file.is_file()))
+        true
     }
 
     fn reuses_values(&self) -> bool {
-        let gives_values = self.flags.value_files().chain(self.flags.assignments()).next().is_some();
+        let gives_values = self.flags.values_of("values").chain(self.flags.assignments()).next().is_some();
         let asked = self.flags.is_on("reuse-values") || self.flags.is_on("reset-then-reuse-values");
         !self.flags.is_on("reset-values") && (asked || !gives_values)
     }

@@ -43,9 +43,8 @@ pub fn scrub_helm_error(
         }
         values.extend(assignment.split_once('=').map(|(_, value)| value.to_owned()));
     }
-    let regular_files = render.flags.value_files().filter(|path| std::path::Path::new(path).is_file());
     let stored = baseline.and_then(|record| record.values.as_ref()).map(|json| json.get().as_bytes().to_vec());
-    for bytes in regular_files.filter_map(|path| std::fs::read(path).ok()).chain([render.stdin.clone()]).chain(stored) {
+    for bytes in render.inputs.contents().map(|(_, bytes)| bytes.into_owned()).chain(stored) {
         let documents = manifest::decode(&bytes).ok().and_then(|text| yaml::load(&text).ok());
         values.extend(documents.iter().flatten().flat_map(leaves).filter(|value| value.len() >= SHORTEST_SECRET));
     }
