@@ -4,9 +4,10 @@
 //! keys are learned from the object's own `managedFields`.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::fmt;
+use std::sync::{Arc, LazyLock, OnceLock};
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -30,56 +31,95 @@ pub struct Shape {
     pub retain_keys: bool,
     pub replace: bool,
     /// The Go type, where the fields are known in full.
-    of: Option<String>,
+    #[serde(deserialize_with = "GoType::by_name")]
+    of: Option<&'static GoType>,
+    /// The fields of any other shape, as far as they are known.
     #[serde(skip)]
-    fields: Arc<HashMap<String, Shape>>,
+    learned: Arc<HashMap<String, Shape>>,
 }
 
 #[derive(Deserialize)]
 struct Table {
     #[serde(borrow)]
-    kinds: HashMap<&'static str, &'static str>,
-    types: HashMap<&'static str, &'static RawValue>,
+    kinds: HashMap<&'static str, Kind>,
+    types: HashMap<&'static str, GoType>,
 }
 
 #[derive(Deserialize)]
+struct Kind {
+    of: &'static str,
+    /// The first and the last client-go minor that has the kind. Absent if the oldest, or the newest, has it.
+    first: Option<u32>,
+    last: Option<u32>,
+}
+
+/// Its fields are parsed on first use, which keeps start-up short and lets a type hold itself.
+#[derive(Deserialize)]
+#[serde(transparent)]
 struct GoType {
-    plain: String,
-    fields: HashMap<String, Shape>,
+    #[serde(borrow)]
+    json: &'static RawValue,
+    #[serde(skip)]
+    fields: OnceLock<HashMap<String, Shape>>,
 }
 
 static TABLE: LazyLock<Table> =
     LazyLock::new(|| serde_json::from_str(include_str!("shapes.json")).expect("the table is generated"));
-static EXPANDED: LazyLock<Mutex<HashMap<String, Shape>>> = LazyLock::new(Mutex::default);
 static PLAIN: LazyLock<Shape> = LazyLock::new(Shape::default);
 static QUANTITY: LazyLock<Shape> = LazyLock::new(|| Shape { quantity: true, ..Shape::default() });
 
-fn expand(name: &str) -> Shape {
-    let expanded = || EXPANDED.lock().expect("no holder panics");
-    if let Some(shape) = expanded().get(name) {
-        return shape.clone();
+impl Kind {
+    fn find(api_version: &str, kind: &str) -> Option<&'static Kind> {
+        TABLE.kinds.get(format!("{api_version} {kind}").as_str())
     }
-    let GoType { plain, mut fields } = serde_json::from_str(TABLE.types[name].get()).expect("the table is generated");
-    for field in fields.values_mut() {
-        if let Some(of) = &field.of {
-            field.fields = expand(of).fields;
+}
+
+impl GoType {
+    fn by_name<'de, D: Deserializer<'de>>(name: D) -> Result<Option<&'static GoType>, D::Error> {
+        Ok(Some(&TABLE.types[<&str>::deserialize(name)?]))
+    }
+
+    fn fields(&self) -> &HashMap<String, Shape> {
+        #[derive(Deserialize)]
+        struct Fields {
+            plain: String,
+            fields: HashMap<String, Shape>,
         }
+        self.fields.get_or_init(|| {
+            let Fields { plain, mut fields } = serde_json::from_str(self.json.get()).expect("the table is generated");
+            fields.extend(plain.split_whitespace().map(|name| (name.to_owned(), Shape::default())));
+            fields
+        })
     }
-    fields.extend(plain.split_whitespace().map(|name| (name.to_owned(), Shape::default())));
-    let shape = Shape { of: Some(name.to_owned()), fields: Arc::new(fields), ..Shape::default() };
-    expanded().insert(name.to_owned(), shape.clone());
-    shape
+}
+
+// A derived one would never end for a type that holds itself.
+impl fmt::Debug for GoType {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.json.get())
+    }
 }
 
 impl Shape {
     pub fn of_kind(api_version: &str, kind: &str) -> Shape {
-        match TABLE.kinds.get(format!("{api_version} {kind}").as_str()) {
-            Some(name) => expand(name),
+        match Kind::find(api_version, kind) {
+            Some(kind) => Shape::of_type(kind.of),
             None => {
-                let fields = HashMap::from([("metadata".to_owned(), expand("meta.v1.ObjectMeta"))]);
-                Shape { fields: Arc::new(fields), ..Shape::default() }
+                let fields = HashMap::from([("metadata".to_owned(), Shape::of_type("meta.v1.ObjectMeta"))]);
+                Shape { learned: Arc::new(fields), ..Shape::default() }
             }
         }
+    }
+
+    fn of_type(name: &str) -> Shape {
+        Shape { of: Some(&TABLE.types[name]), ..Shape::default() }
+    }
+
+    /// Whether a Helm that is built with client-go 0.`minor` has a Go type for a kind. If not, it patches the kind as
+    /// it does a custom resource. A minor past the newest in the table gets the newest one's answer.
+    pub fn is_in_client_go(api_version: &str, kind: &str, minor: u32) -> bool {
+        Kind::find(api_version, kind)
+            .is_some_and(|kind| (kind.first.unwrap_or(0)..=kind.last.unwrap_or(u32::MAX)).contains(&minor))
     }
 
     /// Whether a group is Kubernetes' own, so that no CRD can bring a kind of it.
@@ -87,14 +127,14 @@ impl Shape {
         !group.contains('.') || TABLE.kinds.keys().any(|kind| kind.split('/').next() == Some(group))
     }
 
-    /// Whether Helm has a Go type for this.
+    /// Whether some client-go has a Go type for this.
     pub fn is_built_in(&self) -> bool {
         self.of.is_some()
     }
 
     /// Whether a built-in type has no field of this name.
     pub fn lacks(&self, field: &str) -> bool {
-        self.is_built_in() && !self.fields.contains_key(field)
+        self.is_built_in() && !self.fields().contains_key(field)
     }
 
     pub fn lacks_path(&self, path: &Path) -> bool {
@@ -111,7 +151,7 @@ impl Shape {
         for (step, below) in owned.children() {
             match step {
                 Step::Field(name) if below.has_children() => {
-                    let field = Arc::make_mut(&mut self.fields).entry(name.clone()).or_default();
+                    let field = Arc::make_mut(&mut self.learned).entry(name.clone()).or_default();
                     field.map |= name == "labels" || name == "annotations";
                     field.learn(below);
                 }
@@ -127,8 +167,12 @@ impl Shape {
         }
     }
 
+    fn fields(&self) -> &HashMap<String, Shape> {
+        self.of.map_or(&self.learned, GoType::fields)
+    }
+
     pub fn field(&self, name: &str) -> &Shape {
-        self.fields.get(name).unwrap_or(if self.quantity { &QUANTITY } else { &PLAIN })
+        self.fields().get(name).unwrap_or(if self.quantity { &QUANTITY } else { &PLAIN })
     }
 
     pub fn child(&self, step: &Step) -> &Shape {
@@ -171,10 +215,44 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_kind_in_the_table_expands() {
+    fn every_kind_and_type_in_the_table_parses() {
+        for (name, go_type) in &TABLE.types {
+            assert!(!go_type.fields().contains_key("status"), "{name}");
+        }
         for kind in TABLE.kinds.keys() {
             let (api_version, kind) = kind.split_once(' ').unwrap();
             assert!(Shape::of_kind(api_version, kind).field("metadata").field("labels").map, "{kind}");
+        }
+    }
+
+    #[test]
+    fn a_type_that_holds_itself_is_known_at_any_depth() {
+        let workload = Shape::of_kind("scheduling.k8s.io/v1beta1", "Workload");
+        let nested = (0..20).fold(workload.field("spec"), |shape, _| shape.field("compositePodGroupTemplates"));
+        assert_eq!(Path(vec![nested.step_of(&json!({"name": "a"})).unwrap()]).to_string(), "[name=a]");
+        assert!(!nested.lacks("priority") && nested.lacks("colour"));
+        assert!(format!("{nested:?}").contains("priority"));
+    }
+
+    #[test]
+    fn a_kind_is_in_the_client_go_minors_that_have_its_type() {
+        let cases: [(&str, &str, &[u32]); 10] = [
+            ("v1", "Pod", &[32, 33, 34, 35, 36, 37, 38]),
+            // Helm adds this one to client-go's.
+            ("apiextensions.k8s.io/v1", "CustomResourceDefinition", &[32, 33, 34, 35, 36, 37, 38]),
+            // No longer served, and still in client-go.
+            ("flowcontrol.apiserver.k8s.io/v1beta3", "FlowSchema", &[32, 33, 34, 35, 36, 37, 38]),
+            ("admissionregistration.k8s.io/v1", "MutatingAdmissionPolicy", &[36, 37, 38]),
+            ("certificates.k8s.io/v1", "ClusterTrustBundle", &[37, 38]),
+            ("certificates.k8s.io/v1alpha1", "PodCertificateRequest", &[34]),
+            ("networking.k8s.io/v1alpha1", "ServiceCIDR", &[32, 33]),
+            ("resource.k8s.io/v1alpha2", "ResourceClaim", &[]),
+            ("apiregistration.k8s.io/v1", "APIService", &[]),
+            ("example.com/v1", "Pod", &[]),
+        ];
+        for (api_version, kind, expected) in cases {
+            let minors: Vec<_> = (32..=38).filter(|&minor| Shape::is_in_client_go(api_version, kind, minor)).collect();
+            assert_eq!(minors, expected, "{api_version} {kind}");
         }
     }
 
