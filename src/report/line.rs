@@ -1,9 +1,11 @@
-//! One line of a report for people. Text from a chart or a cluster is made harmless here.
+//! One line of a report for people. Text from a chart or a cluster is escaped here.
 
 use std::borrow::Cow;
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
+
+use super::escape;
 
 /// The column at which a line's aside starts.
 const ASIDE_COLUMN: usize = 60;
@@ -68,15 +70,13 @@ pub fn join<'a>(lines: impl IntoIterator<Item = &'a Line>, color: bool) -> Strin
     out
 }
 
-/// Control characters, those that reorder or break a line, and those that XML forbids.
-pub fn is_unsafe(c: char) -> bool {
-    c.is_control() && c != '\t'
-        || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-}
-
-/// The text on one line, with what a terminal would act on spelled out.
+/// The text on one line. Invisible characters are spelled out, and a backslash breaks up each CI command.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    escape_if(text, is_unsafe, |c| c.escape_default().to_string())
+    let mut text = escape::invisible(text, |c| c.escape_default().to_string());
+    if let Some(at) = escape::leading_command(&text) {
+        text.to_mut().insert(at, '\\');
+    }
+    escape::inline_commands(text, "\\#")
 }
 
 pub fn escape_if(text: &str, test: impl Fn(char) -> bool, escape: impl Fn(char) -> String) -> Cow<'_, str> {

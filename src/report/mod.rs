@@ -1,6 +1,7 @@
 //! One report, and one small writer for each format.
 
 mod entry;
+mod escape;
 pub mod helm_diff;
 mod junit;
 mod line;
@@ -16,7 +17,6 @@ use clap::ValueEnum;
 pub use line::printable;
 pub use verdict::{FailOn, exit_status};
 
-use crate::manifest::yaml;
 use crate::rules::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -61,7 +61,7 @@ impl Format {
             Format::Json => json(report),
             Format::Markdown => markdown::write(report, view),
             Format::Junit => junit::write(report, view),
-            Format::Yaml => yaml::write(report),
+            Format::Yaml => escape::yaml(report),
         }
     }
 }
@@ -72,7 +72,5 @@ pub fn remarks(report: &Report) -> String {
 }
 
 fn json(value: &impl serde::Serialize) -> String {
-    let text = serde_json::to_string_pretty(value).expect("a report is JSON") + "\n";
-    // JSON allows these bare, and a terminal would act on them.
-    line::escape_if(&text, |c| c > '~' && line::is_unsafe(c), |c| format!("\\u{:04x}", u32::from(c))).into_owned()
+    escape::json(value)
 }
