@@ -4,28 +4,35 @@ mod check;
 mod complete;
 mod helm_diff;
 mod session;
+mod shutdown;
 mod terminal;
 
 use std::ffi::OsString;
 
 use anyhow::Result;
 
+use self::shutdown::Shutdown;
 use crate::cli;
-
-const INTERRUPTED: u8 = 130;
 
 /// Returns the exit status. The caller must then end the process, as a thread may still be waiting on stdin.
 pub fn run(mut arguments: Vec<OsString>) -> u8 {
     let mode = arguments.get(1).and_then(|word| word.to_str()).unwrap_or_default().to_owned();
     // To helm-diff's callers, 2 means "changed".
     let failure = if mode == cli::helm_diff::MODE { 1 } else { 2 };
+    let _shutdown = match Shutdown::prepare() {
+        Ok(shutdown) => shutdown,
+        Err(error) => {
+            terminal::print_error(&format!("cannot listen for signals: {error}"));
+            return failure;
+        }
+    };
     std::panic::set_hook(Box::new(move |panic| {
         // The message is left out, as it could quote a Secret.
         terminal::print_error(&format!(
             "internal error at {}; please report it",
             panic.location().map(ToString::to_string).unwrap_or_default()
         ));
-        std::process::exit(failure.into());
+        shutdown::exit(failure);
     }));
     let result = match mode.as_str() {
         complete::MODE => block_on(complete::run(arguments.split_off(2))),
@@ -53,27 +60,10 @@ fn block_on(work: impl Future<Output = Result<u8>>) -> Result<u8> {
     let status = runtime.block_on(async {
         tokio::select! {
             biased;
-            Ok(()) = tokio::signal::ctrl_c() => Ok(INTERRUPTED),
-            Ok(status) = terminated() => Ok(status),
+            status = shutdown::signal()? => Ok(status),
             status = work => status,
         }
     });
     runtime.shutdown_background();
     status
-}
-
-/// How CI systems cancel a job, and how a terminal closes.
-#[cfg(unix)]
-async fn terminated() -> std::io::Result<u8> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
-    tokio::select! {
-        _ = terminate.recv() => Ok(143),
-        _ = hangup.recv() => Ok(129),
-    }
-}
-
-#[cfg(not(unix))]
-async fn terminated() -> std::io::Result<u8> {
-    std::future::pending().await
 }
