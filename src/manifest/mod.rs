@@ -2,6 +2,7 @@
 
 mod document;
 mod input;
+mod large;
 mod scalar;
 mod stream;
 pub mod yaml;

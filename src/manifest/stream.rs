@@ -1,12 +1,16 @@
 //! Splits a stream into documents, and parses those in parallel.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use rayon::prelude::*;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::document::is_in_crds_folder;
+use super::large::{self, MAX_OBJECT_BYTES};
 use super::yaml::{self, Extent, MAX_DEPTH, SyntaxError};
 use super::{Document, ListFault, Place, Role};
 
@@ -69,32 +73,59 @@ fn is_chart_path(path: &str) -> bool {
     matches!(path.split('/').nth(1), Some("templates" | "charts" | "crds"))
 }
 
-impl Chunk<'_> {
+impl<'a> Chunk<'a> {
     fn parse(&self, file: &Arc<str>) -> Result<Vec<Document>> {
         let place = |line: usize| Place { file: file.clone(), line: self.first_line + line.max(1) - 1 };
-        let mut has_aliases = false;
-        let values = self.json_values().unwrap_or_else(|| {
-            let is_content = |line: &str| !line.trim().is_empty() && !line.starts_with(['#', '-']);
-            let line = self.text.lines().position(is_content).unwrap_or(0) + 1;
-            let values;
-            (values, has_aliases) = yaml::load_noting_aliases(self.text)?;
-            Ok(values.into_iter().map(|value| (line, value)).collect())
-        });
-        let values = values.map_err(|error| anyhow!("{}: {}", place(error.line), error.message))?;
+        let located = |error: SyntaxError| anyhow!("{}: {}", place(error.line), error.message);
         let mut documents = Vec::new();
-        for (line, value) in values {
-            self.collect(value, &place(line), None, &mut documents)?;
+        let has_aliases;
+        if self.text.len() <= MAX_OBJECT_BYTES {
+            let values;
+            (values, has_aliases) = self.values(yaml::load_noting_aliases, |value: Value| value).map_err(located)?;
+            for (line, value) in values {
+                if self.starts_as_json() && Extent::of(&value).depth > MAX_DEPTH {
+                    return Err(located(SyntaxError::too_deep(line)));
+                }
+                self.collect(value, &place(line), None, &mut documents)?;
+            }
+        } else {
+            let texts;
+            (texts, has_aliases) =
+                self.values(yaml::load_as_json, |json: &RawValue| json.get().to_owned()).map_err(located)?;
+            for (line, json) in texts {
+                for part in large::parts(&json, line).map_err(located)? {
+                    self.collect(part.map_err(located)?, &place(line), None, &mut documents)?;
+                }
+            }
+            // Each part of a List has reported the List's fault.
+            let mut faulty_lines = HashSet::new();
+            documents.retain(|document| !document.is_faulty_list() || faulty_lines.insert(document.place.line));
         }
         documents.iter_mut().for_each(|document| document.has_aliases = has_aliases);
         Ok(documents)
     }
 
+    /// The documents with their lines, and whether there is an alias.
+    fn values<J: Deserialize<'a>, T>(
+        &self,
+        load_yaml: impl Fn(&str) -> Result<(Vec<T>, bool), SyntaxError>,
+        from_json: impl Fn(J) -> T,
+    ) -> Result<(Vec<(usize, T)>, bool), SyntaxError> {
+        if let Some(values) = self.json_values() {
+            return Ok((values?.into_iter().map(|(line, value)| (line, from_json(value))).collect(), false));
+        }
+        let is_content = |line: &str| !line.trim().is_empty() && !line.starts_with(['#', '-']);
+        let line = self.text.lines().position(is_content).unwrap_or(0) + 1;
+        let (values, has_aliases) = load_yaml(self.text)?;
+        Ok((values.into_iter().map(|value| (line, value)).collect(), has_aliases))
+    }
+
     /// Values with their lines. `None` where the text is not JSON, such as YAML in flow style.
-    fn json_values(&self) -> Option<Result<Vec<(usize, Value)>, SyntaxError>> {
-        if !self.text.trim_start().starts_with('{') {
+    fn json_values<J: Deserialize<'a>>(&self) -> Option<Result<Vec<(usize, J)>, SyntaxError>> {
+        if !self.starts_as_json() {
             return None;
         }
-        let mut stream = serde_json::Deserializer::from_str(self.text).into_iter::<Value>();
+        let mut stream = serde_json::Deserializer::from_str(self.text).into_iter::<J>();
         let (mut values, mut line, mut counted) = (Vec::new(), 1, 0);
         loop {
             let start = self.text.len() - self.text[stream.byte_offset()..].trim_start().len();
@@ -102,15 +133,17 @@ impl Chunk<'_> {
             counted = start;
             match stream.next() {
                 None => return Some(Ok(values)),
-                Some(Ok(value)) if Extent::of(&value).depth <= MAX_DEPTH => values.push((line, value)),
-                _ if values.is_empty() => return None,
-                Some(Ok(_)) => return Some(Err(SyntaxError::too_deep(line))),
-                Some(Err(_)) if self.text[start..].starts_with('#') => return None,
+                Some(Ok(value)) => values.push((line, value)),
+                Some(Err(_)) if values.is_empty() || self.text[start..].starts_with('#') => return None,
                 Some(Err(error)) => {
                     return Some(Err(SyntaxError { line: error.line(), message: "not valid JSON".into() }));
                 }
             }
         }
+    }
+
+    fn starts_as_json(&self) -> bool {
+        self.text.trim_start().starts_with('{')
     }
 
     fn collect(&self, value: Value, place: &Place, list: Option<&Value>, documents: &mut Vec<Document>) -> Result<()> {
@@ -187,6 +220,30 @@ mod tests {
             ),
         ] {
             assert_eq!(objects(&text), clean, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_large_list_gives_the_objects_of_a_small_one() {
+        let item = json!({"metadata": {"name": "a"}, "data": {"list": vec!["0123456789\"\\".repeat(5); 1000]}});
+        let list = |count| {
+            let metadata = json!({"annotations": {"helm.sh/hook": "test"}});
+            json!({"apiVersion": "v1", "items": vec![&item; count], "kind": "ConfigMapList", "metadata": metadata})
+        };
+        let expected = parse(&list(1).to_string(), "-").unwrap().remove(0);
+        for text in [format!("{:#}", list(60)), yaml::write(&list(60))] {
+            assert!(text.len() > MAX_OBJECT_BYTES);
+            let documents = parse(&text, "-").unwrap();
+            assert_eq!(documents.len(), 60);
+            assert!(documents.iter().all(|it| it.json == expected.json && it.is_test() && it.in_list));
+        }
+    }
+
+    #[test]
+    fn long_strings_and_comments_do_not_make_an_object_too_large() {
+        let long = "x".repeat(MAX_OBJECT_BYTES);
+        for text in [format!("{A}data: {{a: {long}}}"), format!("{A}# {long}")] {
+            assert_eq!(parse(&text, "-").unwrap()[0].name, "a");
         }
     }
 

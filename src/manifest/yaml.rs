@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::fmt::Write;
 
 use base64::prelude::*;
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StrInput, Tag};
 use serde_json::{Map, Value};
 
+use super::large::MAX_OBJECT_BYTES;
 use super::scalar;
 
 pub const MAX_DEPTH: usize = 100;
@@ -14,6 +16,8 @@ pub const MAX_DEPTH: usize = 100;
 const MAX_ALIAS_BYTES: usize = 32 << 20;
 /// Each repair reads the text again; this bounds all of them together.
 const MAX_REPAIRED_BYTES: usize = 16 << 20;
+/// The least memory that a map with a key takes.
+const MAP_NODE_BYTES: usize = 640;
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {message}")]
@@ -26,6 +30,12 @@ impl SyntaxError {
     pub fn too_deep(line: usize) -> SyntaxError {
         SyntaxError { line, message: format!("nested more than {MAX_DEPTH} levels deep") }
     }
+
+    pub fn too_large(line: usize) -> SyntaxError {
+        let message =
+            format!("the object is larger than the {} MiB that an API server accepts", MAX_OBJECT_BYTES >> 20);
+        SyntaxError { line, message }
+    }
 }
 
 /// Every document of `text`.
@@ -35,13 +45,38 @@ pub fn load(text: &str) -> Result<Vec<Value>, SyntaxError> {
 
 /// Also whether there is an alias.
 pub(super) fn load_noting_aliases(text: &str) -> Result<(Vec<Value>, bool), SyntaxError> {
+    read(text, |loader, event| {
+        loader.room = usize::MAX;
+        loader.node(event, 0)
+    })
+}
+
+/// The same documents as JSON text, which is slower but takes little more memory than the YAML does.
+pub(super) fn load_as_json(text: &str) -> Result<(Vec<String>, bool), SyntaxError> {
+    read(text, |loader, event| {
+        let mut json = String::new();
+        loader.write_json(event, 0, &mut json)?;
+        Ok(json)
+    })
+}
+
+fn read<T>(
+    text: &str,
+    document: impl for<'a> Fn(&mut Loader<'a>, Event<'a>) -> Result<T, SyntaxError>,
+) -> Result<(Vec<T>, bool), SyntaxError> {
     let mut text = Cow::from(text);
-    let mut repairs = 0..MAX_REPAIRED_BYTES / text.len().max(1024);
+    let mut repairs = 0..(MAX_REPAIRED_BYTES / text.len().max(1024));
     loop {
-        let parser = Parser::new_from_str(&text);
-        let mut loader =
-            Loader { parser, line: 1, anchors: HashMap::new(), copied: 0, has_aliases: false, tight_comment: None };
-        let (documents, tight_comment) = (loader.documents(), loader.tight_comment);
+        let mut loader = Loader {
+            parser: Parser::new_from_str(&text),
+            line: 1,
+            anchors: HashMap::new(),
+            copied: 0,
+            room: 0,
+            has_aliases: false,
+            tight_comment: None,
+        };
+        let (documents, tight_comment) = (loader.documents(&document), loader.tight_comment);
         // go-yaml reads `"text"#comment`, which a template's `-}}` easily makes, and the parser does not.
         match tight_comment.and_then(|from| text.char_indices().skip(from).find(|(_, c)| *c == '#')) {
             Some((at, _)) if repairs.next().is_some() => text.to_mut().insert(at, ' '),
@@ -61,18 +96,23 @@ struct Loader<'a> {
     line: usize,
     anchors: HashMap<usize, (Value, Extent)>,
     copied: usize,
+    /// The memory that the `Value` being built may still take.
+    room: usize,
     has_aliases: bool,
     /// The character at or after which a comment lacks the space before it.
     tight_comment: Option<usize>,
 }
 
 impl<'a> Loader<'a> {
-    fn documents(&mut self) -> Result<Vec<Value>, SyntaxError> {
+    fn documents<T>(
+        &mut self,
+        document: impl Fn(&mut Self, Event<'a>) -> Result<T, SyntaxError>,
+    ) -> Result<Vec<T>, SyntaxError> {
         let mut documents = Vec::new();
         loop {
             match self.next()? {
                 Event::StreamEnd { .. } => return Ok(documents),
-                event if event.is_node() => documents.push(self.node(event, 0)?),
+                event if event.is_node() => documents.push(document(self, event)?),
                 _ => {}
             }
         }
@@ -106,6 +146,8 @@ impl<'a> Loader<'a> {
         if depth > MAX_DEPTH {
             return Err(SyntaxError::too_deep(self.line));
         }
+        let bytes = if matches!(event, Event::MappingStart { .. }) { MAP_NODE_BYTES } else { size_of::<Value>() };
+        self.room = self.room.checked_sub(bytes).ok_or_else(|| SyntaxError::too_large(self.line))?;
         let anchor = event.anchor_id();
         let value = match event {
             Event::Scalar { value, style, tag, .. } => self.scalar(&value, style, tag.as_deref())?,
@@ -171,29 +213,84 @@ impl<'a> Loader<'a> {
             if matches!(event, Event::MappingEnd { .. }) {
                 return Ok(map.into());
             }
-            let merges = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
-            let key = match self.node(event, depth + 1)? {
-                Value::String(key) => key,
-                Value::Number(key) if key.is_f64() => scalar::float_key(key.as_f64().unwrap_or_default()),
-                key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
-                _ => return Err(self.error("a key must be text; is this a template that was not rendered?")),
-            };
-            let event = self.next()?;
-            match self.node(event, depth + 1)? {
-                Value::Array(sources) if merges => {
-                    sources.into_iter().rev().try_for_each(|s| self.merge(&mut map, s))?
-                }
-                source if merges => self.merge(&mut map, source)?,
-                value => drop(map.insert(key, value)),
+            if is_merge_key(&event) {
+                let event = self.next()?;
+                let sources = self.node(event, depth + 1)?;
+                self.merge(&mut map, sources)?;
+            } else {
+                let key = self.node(event, depth + 1)?;
+                let key = self.key(key)?;
+                let event = self.next()?;
+                map.insert(key, self.node(event, depth + 1)?);
             }
         }
     }
 
-    fn merge(&self, into: &mut Map<String, Value>, source: Value) -> Result<(), SyntaxError> {
-        let Value::Object(source) = source else { return Err(self.error("<< needs a map or a list of maps")) };
-        into.extend(source);
+    fn key(&self, key: Value) -> Result<String, SyntaxError> {
+        match key {
+            Value::String(key) => Ok(key),
+            Value::Number(key) if key.is_f64() => Ok(scalar::float_key(key.as_f64().unwrap_or_default())),
+            Value::Bool(_) | Value::Number(_) => Ok(key.to_string()),
+            _ => Err(self.error("a key must be text; is this a template that was not rendered?")),
+        }
+    }
+
+    fn merge(&self, into: &mut Map<String, Value>, sources: Value) -> Result<(), SyntaxError> {
+        let sources = if let Value::Array(sources) = sources { sources } else { vec![sources] };
+        for source in sources.into_iter().rev() {
+            let Value::Object(source) = source else { return Err(self.error("<< needs a map or a list of maps")) };
+            into.extend(source);
+        }
         Ok(())
     }
+
+    /// Writes maps and lists as they are read. A repeated key is written again, and the JSON parser keeps the last.
+    fn write_json(&mut self, event: Event<'a>, depth: usize, json: &mut String) -> Result<(), SyntaxError> {
+        let is_streamed = event.anchor_id().is_none() && depth <= MAX_DEPTH;
+        let (is_map, open, close) = match event {
+            Event::MappingStart { .. } if is_streamed => (true, '{', '}'),
+            Event::SequenceStart { .. } if is_streamed => (false, '[', ']'),
+            _ => {
+                let _ = write!(json, "{}", self.small_node(event, depth)?);
+                return Ok(());
+            }
+        };
+        json.push(open);
+        loop {
+            let mut event = self.next()?;
+            if matches!(event, Event::MappingEnd { .. } | Event::SequenceEnd { .. }) {
+                break;
+            }
+            if is_map && is_merge_key(&event) {
+                let (mut merged, event) = (Map::new(), self.next()?);
+                let sources = self.small_node(event, depth + 1)?;
+                self.merge(&mut merged, sources)?;
+                for (key, value) in merged {
+                    let _ = write!(json, "{}:{value},", Value::from(key));
+                }
+                continue;
+            }
+            if is_map {
+                let key = self.small_node(event, depth + 1)?;
+                let _ = write!(json, "{}:", Value::from(self.key(key)?));
+                event = self.next()?;
+            }
+            self.write_json(event, depth + 1, json)?;
+            json.push(',');
+        }
+        json.truncate(json.trim_end_matches(',').len());
+        json.push(close);
+        Ok(())
+    }
+
+    fn small_node(&mut self, event: Event<'a>, depth: usize) -> Result<Value, SyntaxError> {
+        self.room = MAX_ALIAS_BYTES;
+        self.node(event, depth)
+    }
+}
+
+fn is_merge_key(event: &Event) -> bool {
+    matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })))
 }
 
 /// How deep a value is, and roughly how much memory a copy takes.
@@ -205,7 +302,6 @@ pub struct Extent {
 
 impl Extent {
     pub fn of(value: &Value) -> Extent {
-        const MAP_NODE_BYTES: usize = 640;
         let own = |bytes| Extent { depth: 0, bytes: bytes + size_of::<Value>() };
         let with = |parent: Extent, child: &Value| {
             let child = Extent::of(child);
@@ -234,6 +330,7 @@ mod tests {
             "base: &b {a: 1, b: 1}\nm: {a: 0, <<: *b, b: 2}\nl: {<<: [{k: 1}, {k: 2}]}\non: 1\n0x10: 1\nd: 1\nd: 2";
         let expected =
             json!({"base": {"a": 1, "b": 1}, "m": {"a": 1, "b": 2}, "l": {"k": 1}, "true": 1, "16": 1, "d": 2});
+        assert_eq!(serde_json::from_str::<Value>(&load_as_json(text).unwrap().0[0]).unwrap(), expected);
         assert_eq!(load(text).unwrap(), [expected]);
     }
 
