@@ -52,7 +52,7 @@ fn workload(rng: &mut Rng, index: usize, repeats: bool) -> Value {
     names.insert(rng.usize(..=names.len()), "a");
     let containers: Vec<_> = names.iter().map(|name| container(rng, name, repeats)).collect();
     let volume = |name: &&str| {
-        if rng.clone().bool() {
+        if rng.bool() {
             json!({"name": name, "emptyDir": {}})
         } else {
             json!({"name": name, "secret": {"secretName": name}})
