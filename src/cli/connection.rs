@@ -51,6 +51,12 @@ pub struct ConnectionArgs {
     as_uid: Option<String>,
     #[arg(long, alias = "kube-as-group", global = true, hide = true)]
     as_group: Vec<String>,
+    #[arg(long, global = true, hide = true)]
+    as_user_extra: Vec<String>,
+    #[arg(long, global = true, hide = true)]
+    proxy_url: Option<String>,
+    #[arg(long, global = true, hide = true)]
+    kuberc: Option<String>,
     /// helmdrift keeps no cache.
     #[arg(long = "cache-dir", global = true, hide = true)]
     _cache_dir: Option<PathBuf>,
@@ -77,6 +83,9 @@ impl ConnectionArgs {
             impersonate: given(self.as_user),
             impersonate_uid: given(self.as_uid),
             impersonate_groups: self.as_group,
+            impersonate_extras: self.as_user_extra,
+            proxy_url: given(self.proxy_url),
+            kuberc: given(self.kuberc).map(PathBuf::from),
             request_timeout: self.request_timeout,
             concurrency: self.concurrency.into(),
         }

@@ -6,6 +6,8 @@ mod discovery;
 mod dry_run;
 mod live;
 mod read;
+mod relay;
+mod sender;
 mod status;
 mod throttle;
 
@@ -15,4 +17,5 @@ pub use discovery::{Address, Api};
 pub use dry_run::{Answer, Verb, Write};
 pub use live::LiveObjects;
 pub use read::{Metadata, Source};
+pub use relay::Relay;
 pub use status::{Error, FieldConflict, Reason, Status};

@@ -27,7 +27,7 @@ impl Session {
     }
 
     pub async fn plan_chart(&self, planner: &Planner<'_>, render: &Render, secrets: Secrets) -> Result<Findings> {
-        let helm = Helm::connected(&self.target, self.cluster.token().await)?;
+        let helm = Helm::connected(&self.target, &self.cluster)?;
         let id = ReleaseId { namespace: self.target.namespace().to_owned(), name: render.release.clone() };
         match planner.plan_chart(&helm, render, &id).await {
             Ok(findings) => Ok(findings),

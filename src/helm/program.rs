@@ -1,16 +1,18 @@
 //! Runs the `helm` program, against the same cluster and as the same user as helmdrift.
 
 use std::ffi::OsString;
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind};
+use std::path::Path;
 use std::process::Stdio;
 
 use anyhow::{Context, Result, anyhow, bail};
+use serde_json::json;
 use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::MemoryDriver;
-use crate::cluster::Target;
+use crate::cluster::{Cluster, Relay, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Major {
@@ -26,8 +28,8 @@ pub(super) struct Failure(pub String);
 pub struct Helm {
     program: OsString,
     environment: Vec<(OsString, OsString)>,
-    /// Deleted when this is dropped.
-    kubeconfig: Option<NamedTempFile>,
+    /// With the namespace for its kubeconfig.
+    relay: Option<(Relay, String)>,
 }
 
 impl Helm {
@@ -35,22 +37,16 @@ impl Helm {
     pub fn offline(namespace: Option<&str>) -> Helm {
         let program = std::env::var_os("HELM_BIN").filter(|name| !name.is_empty()).unwrap_or_else(|| "helm".into());
         let environment = Vec::from_iter(namespace.map(|namespace| ("HELM_NAMESPACE".into(), namespace.into())));
-        Helm { program, environment, kubeconfig: None }
+        Helm { program, environment, relay: None }
     }
 
-    /// Helm gets a kubeconfig of just this cluster and user. It lacks some of kubectl's flags, and it parses its
-    /// kubeconfig again and again, which takes long where that has many contexts.
-    pub fn connected(target: &Target, token: Option<String>) -> Result<Helm> {
-        let mut file = NamedTempFile::new().context("cannot write a kubeconfig for helm")?;
-        file.write_all(&serde_json::to_vec(&target.resolved)?)?;
+    /// Helm reads the cluster through a relay, so it has the same server, identity and timeouts.
+    pub fn connected(target: &Target, cluster: &Cluster) -> Result<Helm> {
         let mut helm = Helm::offline(Some(target.namespace()));
         let overrides =
             std::env::vars_os().map(|(name, _)| name).filter(|name| name.as_encoded_bytes().starts_with(b"HELM_KUBE"));
         helm.environment.extend(overrides.map(|name| (name, OsString::new())));
-        helm.environment.push(("KUBECONFIG".into(), file.path().into()));
-        // A token stays off the disk and off the command line.
-        helm.environment.extend(token.map(|token| ("HELM_KUBETOKEN".into(), token.into())));
-        Ok(Helm { kubeconfig: Some(file), ..helm })
+        Ok(Helm { relay: Some((Relay::new(cluster)?, target.namespace().into())), ..helm })
     }
 
     /// 17 for Helm 3.17.
@@ -65,13 +61,36 @@ impl Helm {
         stdin: &[u8],
         history: Option<&MemoryDriver>,
     ) -> Result<Vec<u8>> {
+        let Some((relay, namespace)) = &self.relay else { return self.spawn(arguments, stdin, history, None).await };
+        let (url, server) = relay.listen().await.context("cannot listen on loopback for helm's requests")?;
+        let folder = tempfile::tempdir().context("cannot write a kubeconfig for helm")?;
+        let kubeconfig =
+            write_kubeconfig(folder.path(), &url, namespace).context("cannot write a kubeconfig for helm")?;
+        tokio::select! {
+            output = self.spawn(arguments, stdin, history, Some(kubeconfig.path())) => output,
+            error = server => Err(anyhow!(error).context("helm could not read the cluster")),
+        }
+    }
+
+    async fn spawn(
+        &self,
+        arguments: &[String],
+        stdin: &[u8],
+        history: Option<&MemoryDriver>,
+        kubeconfig: Option<&Path>,
+    ) -> Result<Vec<u8>> {
         let name = self.program.display();
         // A wrapper in `HELM_BIN` may expect the verb first.
         let (verb, arguments) = arguments.split_at(1);
-        let mut child = Command::new(&self.program)
-            .args(verb)
+        let mut command = Command::new(&self.program);
+        command.args(verb);
+        if let Some(kubeconfig) = kubeconfig {
             // The variable is for Helm's plugins. It is a list, and so cannot hold every path.
-            .args(self.kubeconfig.iter().flat_map(|file| ["--kubeconfig".as_ref(), file.path()]))
+            command.arg("--kubeconfig").arg(kubeconfig).env("KUBECONFIG", kubeconfig);
+            // The discovery cache is named after the URL, which is new each time and must not stay on disk.
+            command.env("KUBECACHEDIR", kubeconfig.with_file_name("cache"));
+        }
+        let mut child = command
             .args(arguments)
             .envs(history.into_iter().flat_map(MemoryDriver::environment))
             .envs(self.environment.iter().map(|(name, value)| (name, value)))
@@ -102,4 +121,15 @@ impl Helm {
         }
         Err(Failure(if message.is_empty() { output.status.to_string() } else { message.to_owned() }).into())
     }
+}
+
+fn write_kubeconfig(folder: &Path, server: &str, namespace: &str) -> io::Result<NamedTempFile> {
+    let config = json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": "helmdrift",
+        "contexts": [{"name": "helmdrift", "context": {"cluster": "helmdrift", "namespace": namespace}}],
+        "clusters": [{"name": "helmdrift", "cluster": {"server": server}}],
+    });
+    let file = NamedTempFile::new_in(folder)?;
+    std::fs::write(&file, config.to_string())?;
+    Ok(file)
 }

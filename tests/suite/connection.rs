@@ -126,6 +126,122 @@ fn an_exec_plugin_runs_once_and_leaves_stdin_alone() {
 }
 
 #[test]
+fn entries_may_be_as_loose_as_kubectl_allows() {
+    let scene = release();
+    let wrapped = scene.must("openssl base64 < ../certs/apiserver.crt");
+    scene.write_kubeconfig("loose", |config| {
+        let cluster = json!({"certificate-authority": "", "certificate-authority-data": wrapped, "extensions": [{"name": "a"}]});
+        json_patch::merge(&mut config["clusters"][0]["cluster"], &cluster);
+        config["users"][0]["user"] = json!({"token": "admin-token", "exec": null, "as-groups": null, "client-key": "absent"});
+        for (list, unused) in [
+            ("contexts", json!([{"name": "a", "context": {"user": "admin"}}, {"context": {"cluster": null}}])),
+            ("clusters", json!([{"name": "a", "cluster": null}, {"cluster": {}}])),
+            ("users", json!([{"name": "a", "user": {"exec": {"env": [{"name": "A", "value": null}], "interactiveMode": ""}}}, {"name": null}, {"name": "b", "user": {"auth-provider": {"config": null}}}])),
+        ] {
+            config[list].as_array_mut().unwrap().extend(unused.as_array().unwrap().clone());
+        }
+    });
+    works(&scene, "", "--kubeconfig loose");
+    works(&scene, "sed 's/,\"/,\\n\\t\"/g' loose > tabs", "--kubeconfig tabs");
+}
+
+#[test]
+fn an_exec_plugin_is_told_what_kubectl_tells_it_and_may_issue_a_certificate_in_yaml() {
+    let scene = release();
+    scene.must(
+        "openssl req -config /dev/null -x509 -newkey rsa:2048 -nodes -subj /O=system:masters/CN=me -CA ../ca.crt -CAkey ../ca.key -keyout me.key -out me.crt",
+    );
+    scene.write(
+        "conf/login",
+        r#"#!/bin/sh
+echo "$KUBERNETES_EXEC_INFO" >> told
+printf 'apiVersion: client.authentication.k8s.io/v1\nkind: ExecCredential\nstatus:\n  token: ""\n'
+echo '  clientCertificateData: |'; sed 's/^/    /' me.crt
+echo '  clientKeyData: |'; sed 's/^/    /' me.key"#,
+    );
+    let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "./login", "interactiveMode": "Never", "provideClusterInfo": true});
+    with_user(&scene, json!({"exec": exec}));
+    works(&scene, "chmod +x conf/login", "--kubeconfig conf/user");
+    let mut told: Vec<Value> = scene.read("told").lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    assert_eq!(told.len(), 3, "once for each command, and never for Helm");
+    told[0]["spec"]["cluster"].as_object_mut().unwrap().retain(|_, value| !value.is_null());
+    assert_eq!(told[0], told[2]);
+}
+
+#[test]
+fn kuberc_decides_which_plugin_may_run() {
+    let scene = release();
+    with_exec_plugin(&scene, "admin-token");
+    let kuberc = |policy: &str| {
+        format!("apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\ncredentialPluginPolicy: {policy}")
+    };
+    let allowing = |entry: &str| kuberc(&format!("Allowlist\ncredentialPluginAllowlist: [{entry}]"));
+    let login = scene.folder.join("conf/login").canonicalize().unwrap();
+    let check = |setup: &str, flags: &str, error: Option<&str>| {
+        let run = scene.run(&format!("rm -f runs; {setup} drift upgrade app chart --kubeconfig conf/user {flags}"));
+        run.expect(if error.is_some() { 2 } else { 0 }, error.as_slice());
+        assert_eq!(scene.folder.join("runs").exists(), error.is_none());
+    };
+    for (text, error) in [
+        (kuberc("AllowAll"), None),
+        (allowing(&format!("{{command: {}}}", login.display())), None),
+        (allowing("{name: login}"), Some("is not allowed")),
+        (allowing("{command: conf/../conf/login}"), Some("needs one command")),
+        (kuberc("Allowlist"), Some("must be AllowAll")),
+        (kuberc("DenyAll"), Some("is not allowed")),
+    ] {
+        scene.write(".kube/kuberc", &text);
+        check("", "", error);
+    }
+    scene.write("by-name", &allowing("{name: login}"));
+    check("PATH=$(pwd -P)/conf:$PATH", "--kuberc by-name", None);
+    check("KUBERC=off", "", None);
+    check("KUBERC=absent", "", Some("cannot read the kuberc absent"));
+    // With a token, neither helmdrift nor Helm needs the plugin.
+    scene.must("rm -f runs; drift upgrade app chart --kubeconfig conf/user --token admin-token; test ! -e runs");
+}
+
+#[test]
+fn newer_flags_hold_for_helms_requests_too() {
+    let scene = release();
+    let (sender, extras) = mpsc::channel();
+    let _front = Front::start(&scene, move |request| {
+        let values =
+            request.headers().get_all("impersonate-extra-example.com%2fscope").iter().cloned().collect::<Vec<_>>();
+        let _ = sender.send((request.headers()["user-agent"].as_bytes().starts_with(b"Helm/"), values));
+        Reply::Forward
+    });
+    let flags =
+        "--as me --as-group system:masters --as-user-extra example.com/scope=a=b --as-user-extra example.com/scope=c";
+    scene.must(&format!("drift upgrade app chart --kubeconfig front {flags}"));
+    let extras: Vec<_> = extras.try_iter().collect();
+    assert!(extras.iter().any(|(is_helm, _)| *is_helm));
+    assert!(extras.iter().all(|(_, values)| values == &["a=b", "c"]), "{extras:?}");
+
+    // Only the proxy leads from this closed port to the server.
+    let (proxy, _connections) = start_proxy(&scene);
+    scene.must(&format!("drift upgrade app chart --server https://127.0.0.1:1 --proxy-url http://{proxy}"));
+}
+
+#[test]
+fn helms_kubeconfig_holds_no_credential_and_only_reads() {
+    let scene = release();
+    scene.write(
+        "wrapper",
+        r#"#!/bin/sh
+{ cat "$KUBECONFIG"; env; } > given
+kubectl get cm c -o name > read
+kubectl delete cm c > written 2>&1
+kubectl get cm c --server "$(grep -o 'http://[0-9.:]*' "$KUBECONFIG")" > guessed 2>&1
+exec helm "$@""#,
+    );
+    scene.must("chmod +x wrapper; HELM_BIN=./wrapper drift upgrade app chart; k get cm c");
+    assert!(!scene.read("given").contains("admin-token"));
+    assert_eq!(scene.read("read"), "configmap/c\n");
+    assert!(scene.read("written").contains("Forbidden") && scene.read("guessed").contains("Forbidden"));
+}
+
+#[test]
 fn a_token_that_expires_half_way_is_renewed() {
     let scene = release();
     with_exec_plugin(&scene, "short-lived,admin-token");

@@ -53,11 +53,33 @@ fn a_lasting_fault_names_what_was_not_checked() {
                 move |request| if request.uri().path().ends_with("/web") { fault() } else { Reply::Forward },
             );
         let run = scene.run("piped --kubeconfig front --request-timeout 500ms");
-        run.expect(2, &["? Deployment web", "Could not check everything."]).lacks(&["would fail"]);
+        let run = run.expect(2, &["? Deployment web", "- ConfigMap gone", "Could not check everything."]);
+        let run = run.lacks(&["would fail", "? ConfigMap"]);
+        assert_eq!(run.stdout.matches("~ ConfigMap").count(), 12, "{run}");
     }
     let front = Front::start(&scene, |_| Reply::Status(503));
     scene.run("piped --kubeconfig front --request-timeout 200ms").expect(2, &["injected fault"]).lacks(&["no changes"]);
     drop(front);
+}
+
+#[test]
+fn a_stalled_lookup_ends_the_run_and_a_slow_helm_does_not() {
+    for helm in [3, 4] {
+        let scene = Scene::installed(helm, r#"@config c | a: '{{ len (lookup "v1" "Secret" "$NS" "stalls") }}'"#);
+        let _front =
+            Front::start(
+                &scene,
+                |request| {
+                    if request.uri().path().ends_with("/stalls") { Reply::Stall } else { Reply::Forward }
+                },
+            );
+        scene
+            .run("mkdir tmp; TMPDIR=tmp drift upgrade app chart --kubeconfig front --request-timeout 300ms")
+            .expect(2, &["helm could not read the cluster", "no answer"]);
+        assert_eq!(scene.must("ls -A tmp"), "");
+        scene.write("slow", "#!/bin/sh\nsleep 3; exec helm \"$@\"");
+        scene.run("chmod +x slow; HELM_BIN=./slow drift upgrade app chart --request-timeout 300ms").expect(0, &[]);
+    }
 }
 
 #[test]

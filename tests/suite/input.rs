@@ -62,6 +62,17 @@ fn input_past_a_limit_is_refused_in_little_memory() {
     scene.write("bomb.yaml", &("a0: &a0 x\n".to_owned() + &(0..40).map(level).collect::<String>()));
     limited("drift -f bomb.yaml").expect(2, &["aliases expand to more than 32 MiB"]);
 
+    let head = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:";
+    let json = r#"{"apiVersion": "v1", "kind": "List", "items": [{"data": ["#;
+    for large in [
+        format!("{head}\n{}", "- a: 1\n".repeat(500_000)),
+        format!("{head} &anchor\n{}", "- a: 1\n".repeat(500_000)),
+        format!("{json}{}1]}}]}}", r#"{"a":1},"#.repeat(2_600_000)),
+    ] {
+        scene.write("large.yaml", &large);
+        limited("drift -f large.yaml").expect(2, &["larger than the 3 MiB that an API server accepts"]);
+    }
+
     let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
     packer.write_all(&vec![b' '; 65 << 20]).unwrap();
     let record = serde_json::json!({"stringData": {"release": BASE64_STANDARD.encode(packer.finish().unwrap())}});

@@ -1,14 +1,19 @@
 //! Chooses the cluster and the identity by kubectl's rules (`clientcmd` in client-go).
 
+use std::collections::HashMap;
 use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result, ensure};
 use kube::Config;
-use kube::config::{self as file, KubeConfigOptions, Kubeconfig, KubeconfigError};
-use secrecy::ExposeSecret;
+use kube::config::{self as file, KubeConfigOptions, Kubeconfig};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
+
+use super::files::Files;
+use super::plugin::Plugin;
 
 /// What the command line says about the connection.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +34,10 @@ pub struct Connection {
     pub impersonate: Option<String>,
     pub impersonate_uid: Option<String>,
     pub impersonate_groups: Vec<String>,
+    /// Each is `key=value`.
+    pub impersonate_extras: Vec<String>,
+    pub proxy_url: Option<String>,
+    pub kuberc: Option<PathBuf>,
     pub request_timeout: Option<Duration>,
     pub concurrency: usize,
 }
@@ -36,26 +45,30 @@ pub struct Connection {
 pub struct Target {
     pub(in crate::cluster) config: Config,
     pub(in crate::cluster) proxy_url: Option<String>,
+    pub(in crate::cluster) plugin: Option<Plugin>,
     pub context: Option<String>,
-    /// A kubeconfig that holds just this cluster and identity, with the flags worked in and without the token.
-    pub resolved: Kubeconfig,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Context {
+    cluster: String,
+    user: String,
+    namespace: Option<String>,
 }
 
 impl Target {
     pub async fn resolve(flags: &Connection) -> Result<Target> {
-        let files = read_files(flags)?;
-        let context_name = flags.context.clone().or(files.current_context);
-        let context = named("context", context_name.as_ref(), files.contexts.into_iter().map(|c| (c.name, c.context)))?;
-        let cluster_name = flags.cluster.as_ref().or(Some(&context.cluster)).filter(|name| !name.is_empty());
-        let mut cluster = named("cluster", cluster_name, files.clusters.into_iter().map(|c| (c.name, c.cluster)))?;
-        let users = files.auth_infos.into_iter().map(|user| (user.name, user.auth_info));
-        let mut user = match &flags.user {
-            Some(name) => named("user", Some(name), users)?,
-            None => named("user", context.user.as_ref(), users).unwrap_or_default(),
-        };
-        let mut namespace = flags.namespace.clone().or(context.namespace.filter(|name| !name.is_empty()));
+        let files = Files::read(flags.kubeconfig.as_deref())?;
+        let context_name = flags.context.clone().or(files.current_context());
+        let context: Context = entry(&files, "context", &context_name, "")?;
+        let mut cluster: file::Cluster = entry(&files, "cluster", &flags.cluster, &context.cluster)?;
+        let mut user: file::AuthInfo = entry(&files, "user", &flags.user, &context.user)?;
+        let mut namespace = flags.namespace.clone().or(context.namespace);
 
         if cluster.server.is_none() && flags.server.is_none() {
+            let name = flags.cluster.as_ref().unwrap_or(&context.cluster);
+            ensure!(name.is_empty(), "the kubeconfig has no cluster named {name:?} with a server");
             let pod = Config::incluster_env().ok().filter(|_| context_name.is_none());
             let pod = pod.context("no cluster is configured: set KUBECONFIG, or pass --kubeconfig or --context")?;
             cluster.server = Some(pod.cluster_url.to_string());
@@ -66,20 +79,18 @@ impl Target {
         override_cluster(&mut cluster, flags);
         override_user(&mut user, flags);
 
-        let proxy_url = cluster.proxy_url.clone();
-        let mut resolved: Kubeconfig = serde_json::from_value(json!({
-            "apiVersion": "v1", "kind": "Config", "current-context": "helmdrift",
-            "contexts": [{"name": "helmdrift", "context": {"cluster": "cluster", "user": "user", "namespace": namespace}}],
+        let plugin = user.exec.take().map(|exec| Plugin::new(exec, &cluster, flags.kuberc.clone()));
+        let plugin = plugin.transpose().context("cannot use the kubeconfig")?;
+        // Without a proxy here, kube would parse the proxy variables, by stricter rules than kubectl's.
+        let proxy_url = cluster.proxy_url.replace("http://unused".into());
+        let resolved: Kubeconfig = serde_json::from_value(json!({
+            "current-context": "context",
+            "contexts": [{"name": "context", "context": {"cluster": "cluster", "user": "user", "namespace": namespace}}],
             "clusters": [{"name": "cluster", "cluster": cluster}],
             "users": [{"name": "user", "user": user}],
         }))?;
-        let mut for_kube = resolved.clone();
-        let user = resolved.auth_infos[0].auth_info.get_or_insert_default();
-        (user.token, user.auth_provider) = (None, None);
-        // kube would otherwise parse the proxy variables, by stricter rules than kubectl's.
-        for_kube.clusters[0].cluster.get_or_insert_default().proxy_url = Some("http://unused".into());
-        let config = Config::from_custom_kubeconfig(for_kube, &KubeConfigOptions::default()).await;
-        Ok(Target { config: config.context("cannot use the kubeconfig")?, proxy_url, context: context_name, resolved })
+        let config = Config::from_custom_kubeconfig(resolved, &KubeConfigOptions::default()).await;
+        Ok(Target { config: config.context("cannot use the kubeconfig")?, proxy_url, plugin, context: context_name })
     }
 
     /// From `-n`, else from the context.
@@ -88,43 +99,21 @@ impl Target {
     }
 }
 
-/// The merged kubeconfig files. A missing one is an error only where the flag names it.
-fn read_files(flags: &Connection) -> Result<Kubeconfig> {
-    let paths: Vec<PathBuf> = match (&flags.kubeconfig, env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
-        (Some(path), _) => vec![path.clone()],
-        (None, Some(list)) => env::split_paths(&list).filter(|path| path.exists()).collect(),
-        (None, None) => {
-            env::home_dir().map(|home| home.join(".kube/config")).into_iter().filter(|p| p.exists()).collect()
-        }
-    };
-    let mut merged = Kubeconfig::default();
-    for path in paths {
-        let mut next = Kubeconfig::read_from(std::path::absolute(&path)?).map_err(|error| match error {
-            KubeconfigError::ReadConfig(cause, _) => anyhow!("cannot read the kubeconfig {}: {cause}", path.display()),
-            // The parser's message quotes the file, which holds credentials.
-            _ => anyhow!("{} is not a valid kubeconfig; `kubectl config view` says why", path.display()),
-        })?;
-        next.current_context.take_if(|name| name.is_empty());
-        (next.kind, next.api_version) = (None, None);
-        merged = merged.merge(next)?;
-    }
-    Ok(merged)
-}
-
-fn named<T: Default>(
-    what: &str,
-    name: Option<&String>,
-    mut entries: impl Iterator<Item = (String, Option<T>)>,
+/// The entry named `required`, which must exist, or else the one named `default`, which need not.
+fn entry<T: Default + DeserializeOwned>(
+    files: &Files,
+    kind: &str,
+    required: &Option<String>,
+    default: &str,
 ) -> Result<T> {
-    let Some(name) = name else { return Ok(T::default()) };
-    match entries.find(|(candidate, _)| candidate == name) {
-        Some((_, entry)) => Ok(entry.unwrap_or_default()),
-        None => bail!("the kubeconfig has no {what} named {name:?}"),
+    match required {
+        Some(name) => files.get(kind, name)?.with_context(|| format!("the kubeconfig has no {kind} named {name:?}")),
+        None => Ok(files.get(kind, default)?.unwrap_or_default()),
     }
 }
 
 fn replace(setting: &mut Option<String>, flag: &Option<String>) {
-    *setting = flag.clone().or(setting.take()).filter(|value| !value.is_empty());
+    *setting = flag.clone().or(setting.take());
 }
 
 fn absolute(path: &Option<String>) -> Option<String> {
@@ -142,8 +131,7 @@ fn override_cluster(cluster: &mut file::Cluster, flags: &Connection) {
     replace(&mut cluster.server, &flags.server);
     replace(&mut cluster.tls_server_name, &flags.tls_server_name);
     replace(&mut cluster.certificate_authority, &absolute(&flags.certificate_authority));
-    replace(&mut cluster.certificate_authority_data, &None);
-    replace(&mut cluster.proxy_url, &None);
+    replace(&mut cluster.proxy_url, &flags.proxy_url);
     if let Some(server) = cluster.server.as_mut().filter(|server| !server.contains("://")) {
         server.insert_str(0, "https://");
     }
@@ -154,10 +142,8 @@ fn override_user(user: &mut file::AuthInfo, flags: &Connection) {
     if let Some(token) = &flags.token {
         (user.token, user.token_file) = (Some(token.as_str().into()), None);
     }
-    user.token.take_if(|token| token.expose_secret().is_empty());
-    user.client_certificate_data.take_if(|data| data.is_empty() || flags.client_certificate.is_some());
-    user.client_key_data.take_if(|data| data.expose_secret().is_empty() || flags.client_key.is_some());
-    replace(&mut user.token_file, &None);
+    user.client_certificate_data.take_if(|_| flags.client_certificate.is_some());
+    user.client_key_data.take_if(|_| flags.client_key.is_some());
     replace(&mut user.client_certificate, &absolute(&flags.client_certificate));
     replace(&mut user.client_key, &absolute(&flags.client_key));
     replace(&mut user.impersonate, &flags.impersonate);
@@ -165,11 +151,17 @@ fn override_user(user: &mut file::AuthInfo, flags: &Connection) {
     if !flags.impersonate_groups.is_empty() {
         user.impersonate_groups = Some(flags.impersonate_groups.clone());
     }
+    // kubectl skips a value without `=`. A key on the command line replaces that key of the kubeconfig.
+    let mut extras = HashMap::<String, Vec<String>>::new();
+    for (key, value) in flags.impersonate_extras.iter().filter_map(|extra| extra.split_once('=')) {
+        extras.entry(key.into()).or_default().push(value.into());
+    }
+    user.impersonate_user_extra.get_or_insert_default().extend(extras);
 }
 
 impl Connection {
     pub fn context_names(&self) -> Result<Vec<String>> {
-        Ok(read_files(self)?.contexts.into_iter().map(|context| context.name).collect())
+        Ok(Files::read(self.kubeconfig.as_deref())?.names("context"))
     }
 
     /// Parses a timeout as kubectl does: whole seconds, or a duration such as `1m30s`.

@@ -1,0 +1,94 @@
+//! Lets another program read the cluster through helmdrift's own connection, by a server on loopback.
+//!
+//! Helm has no timeout for `lookup`, and from outside a stalled request looks like a slow download. Relayed, its
+//! requests have helmdrift's timeouts, proxy and identity. It gets no credentials, runs no exec plugin and cannot write.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::Ipv4Addr;
+
+use base64::prelude::*;
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use http::header::{ACCEPT, CONTENT_TYPE, ETAG, IF_NONE_MATCH, RETRY_AFTER, USER_AGENT};
+use http::{HeaderMap, HeaderName, Method, Request, Response, StatusCode};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+
+use super::sender::Sender;
+use super::{Cluster, Error};
+
+pub struct Relay {
+    sender: Sender,
+    /// Every path must start with this random text, as other users of the machine can reach the port.
+    prefix: String,
+}
+
+impl Relay {
+    pub fn new(cluster: &Cluster) -> io::Result<Relay> {
+        let mut secret = [0; 18];
+        getrandom::fill(&mut secret).map_err(|error| io::Error::other(error.to_string()))?;
+        Ok(Relay { sender: cluster.sender.separate(), prefix: format!("/{}", BASE64_URL_SAFE.encode(secret)) })
+    }
+
+    /// The URL for a kubeconfig, which must be kept secret, and the server. That ends only when a request gets no answer.
+    pub async fn listen(&self) -> io::Result<(String, impl Future<Output = Error>)> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        Ok((format!("http://{}{}", listener.local_addr()?, self.prefix), self.serve(listener)))
+    }
+
+    async fn serve(&self, listener: TcpListener) -> Error {
+        let (faults, mut first_fault) = mpsc::unbounded_channel();
+        let answer = async |request| match self.forward(request).await {
+            Ok(response) => Ok::<_, Infallible>(response),
+            Err(error) => {
+                let _ = faults.send(error);
+                // Any answer would let the program go on without the data.
+                std::future::pending().await
+            }
+        };
+        let mut connections = FuturesUnordered::new();
+        loop {
+            tokio::select! {
+                Some(error) = first_fault.recv() => return error,
+                Some(_) = connections.next() => {}
+                accepted = listener.accept() => match accepted {
+                    Ok((socket, _)) => {
+                        let _ = socket.set_nodelay(true);
+                        connections.push(http1::Builder::new().serve_connection(TokioIo::new(socket), service_fn(&answer)));
+                    }
+                    Err(error) => return Error::NoAnswer(format!("cannot accept a connection on loopback: {error}")),
+                },
+            }
+        }
+    }
+
+    async fn forward(&self, request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Error> {
+        let path = request.uri().path_and_query().and_then(|path| path.as_str().strip_prefix(&self.prefix));
+        let uri = path.filter(|path| path.starts_with('/')).and_then(|path| path.parse().ok());
+        let mut response = Response::default();
+        let Some(uri) = uri.filter(|_| request.method() == Method::GET) else {
+            *response.status_mut() = StatusCode::FORBIDDEN;
+            return Ok(response);
+        };
+        let mut read = Request::default();
+        *read.uri_mut() = uri;
+        *read.headers_mut() = only(request.headers(), [ACCEPT, IF_NONE_MATCH, USER_AGENT]);
+        // The program judges each status itself. Helm, for one, goes on when an aggregated API is down.
+        let (head, body) = self.sender.send(&read, Ok).await?.into_parts();
+        *response.status_mut() = head.status;
+        *response.headers_mut() = only(&head.headers, [CONTENT_TYPE, ETAG, RETRY_AFTER]);
+        *response.body_mut() = Full::new(body);
+        Ok(response)
+    }
+}
+
+fn only(headers: &HeaderMap, names: [HeaderName; 3]) -> HeaderMap {
+    names.into_iter().filter_map(|name| headers.get(&name).cloned().map(|value| (name, value))).collect()
+}
