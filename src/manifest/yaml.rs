@@ -55,7 +55,8 @@ pub(super) fn load_noting_aliases(text: &str) -> Result<(Vec<Value>, bool), Synt
 pub(super) fn load_as_json(text: &str) -> Result<(Vec<String>, bool), SyntaxError> {
     read(text, |loader, event| {
         let mut json = String::new();
-        loader.write_json(event, 0, &mut json)?;
+        loader.written = 0;
+        loader.write_json(event, 0, false, &mut json)?;
         Ok(json)
     })
 }
@@ -73,6 +74,7 @@ fn read<T>(
             anchors: HashMap::new(),
             copied: 0,
             room: 0,
+            written: 0,
             has_aliases: false,
             tight_comment: None,
         };
@@ -98,6 +100,8 @@ struct Loader<'a> {
     copied: usize,
     /// The memory that the `Value` being built may still take.
     room: usize,
+    /// How many values of the current object have been written as JSON.
+    written: usize,
     has_aliases: bool,
     /// The character at or after which a comment lacks the space before it.
     tight_comment: Option<usize>,
@@ -245,7 +249,19 @@ impl<'a> Loader<'a> {
     }
 
     /// Writes maps and lists as they are read. A repeated key is written again, and the JSON parser keeps the last.
-    fn write_json(&mut self, event: Event<'a>, depth: usize, json: &mut String) -> Result<(), SyntaxError> {
+    /// `is_items` marks the `items` of a `List`, each of which is an object of its own.
+    fn write_json(
+        &mut self,
+        event: Event<'a>,
+        depth: usize,
+        is_items: bool,
+        json: &mut String,
+    ) -> Result<(), SyntaxError> {
+        // Each value takes at least two bytes, so the rest of the text need not be read.
+        self.written += 1;
+        if self.written > MAX_OBJECT_BYTES / 2 {
+            return Err(SyntaxError::too_large(self.line));
+        }
         let is_streamed = event.anchor_id().is_none() && depth <= MAX_DEPTH;
         let (is_map, open, close) = match event {
             Event::MappingStart { .. } if is_streamed => (true, '{', '}'),
@@ -270,12 +286,18 @@ impl<'a> Loader<'a> {
                 }
                 continue;
             }
+            let mut holds_items = false;
             if is_map {
                 let key = self.small_node(event, depth + 1)?;
-                let _ = write!(json, "{}:", Value::from(self.key(key)?));
+                let key = self.key(key)?;
+                holds_items = depth == 0 && key == "items";
+                let _ = write!(json, "{}:", Value::from(key));
+                self.written += 1;
                 event = self.next()?;
+            } else if is_items {
+                self.written = 0;
             }
-            self.write_json(event, depth + 1, json)?;
+            self.write_json(event, depth + 1, holds_items, json)?;
             json.push(',');
         }
         json.truncate(json.trim_end_matches(',').len());
