@@ -27,10 +27,10 @@ pub async fn run(settings: Settings) -> Result<u8> {
             let namespace = connection.namespace.as_deref().unwrap_or("default");
             let helm = Helm::offline(Some(namespace));
             let documents = async |render: &Render| {
-                let mut documents = render
-                    .template(&helm, &capabilities, None)
-                    .await
-                    .map_err(|error| scrub_helm_error(error, render, None, secrets))?;
+                let mut documents = match render.template(&helm, &capabilities, None).await {
+                    Ok(documents) => documents,
+                    Err(error) => return Err(scrub_helm_error(error, render, None, secrets).await),
+                };
                 documents.retain(|it| !it.is_faulty_list() && (it.role != Role::Crd || settings.includes_crds));
                 anyhow::Ok(documents)
             };

@@ -31,7 +31,7 @@ impl Session {
         let id = ReleaseId { namespace: self.target.namespace().to_owned(), name: render.release.clone() };
         match planner.plan_chart(&helm, render, &id).await {
             Ok(findings) => Ok(findings),
-            Err(error) => Err(scrub_helm_error(error, render, planner.past(&id).await.baseline(), secrets)),
+            Err(error) => Err(scrub_helm_error(error, render, planner.past(&id).await.baseline(), secrets).await),
         }
     }
 

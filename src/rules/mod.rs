@@ -1,14 +1,13 @@
 //! Ignore rules and secret masking. A [`Report`] can only be made by applying them, so no writer sees more.
 
 mod ignore;
-mod mask;
-mod messages;
+pub mod mask;
 mod summary;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use messages::scrub_helm_error;
+pub use mask::{scrub_helm_error, scrub_helm_text};
 pub use summary::Summary;
 
 use crate::findings::{Action, Findings, Resource};
@@ -40,13 +39,13 @@ impl std::ops::Deref for Report {
 
 impl Rules {
     pub fn apply(&self, mut findings: Findings, secrets: Secrets) -> Report {
-        // An ignored Secret's values must still be masked elsewhere.
-        let mask = (secrets == Secrets::Masked).then(|| mask::Mask::new(&findings, self));
+        let mask = (secrets == Secrets::Masked).then(|| mask::Mask::of(&findings, self));
         let ignored = ignore::apply(self, &mut findings.resources) + ignore::apply(self, &mut findings.hooks);
-        if let Some(mask) = mask {
+        findings.resources.iter_mut().chain(&mut findings.hooks).for_each(derive_from_what_is_left);
+        // Last, so that nothing is derived from masked values.
+        if let Some(mut mask) = mask {
             mask.apply(&mut findings);
         }
-        findings.resources.iter_mut().chain(&mut findings.hooks).for_each(derive_from_what_is_left);
         Report { version: 1, summary: Summary::of(&findings, ignored), findings }
     }
 }

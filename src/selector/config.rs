@@ -121,12 +121,17 @@ impl Rules {
     }
 
     pub fn holds_secrets(&self, kind: &str, name: &str) -> bool {
-        kind == "Secret" || self.secret_patterns(kind, name).next().is_some()
+        is_secret_kind(kind) || self.secret_patterns(kind, name).next().is_some()
     }
 
     pub fn secret_patterns<'a>(&'a self, kind: &'a str, name: &'a str) -> impl Iterator<Item = &'a Pattern> {
         self.secrets.iter().flat_map(move |selector| selector.patterns(kind, name))
     }
+}
+
+/// Also where the kind is misspelled: the server refuses such an object, and the report then prints it.
+pub fn is_secret_kind(kind: &str) -> bool {
+    ["Secret", "Secrets"].iter().any(|secret| secret.eq_ignore_ascii_case(kind.trim()))
 }
 
 #[cfg(test)]

@@ -4,6 +4,6 @@ mod config;
 mod object;
 mod pattern;
 
-pub use config::{Rule, Rules};
+pub use config::{Rule, Rules, is_secret_kind};
 pub use object::Selector;
 pub use pattern::Pattern;

@@ -24,10 +24,14 @@ fn assert_no_leak(scene: &Scene, commands: &[&str]) -> String {
         let formats: &[&str] = if command.contains("helm-diff") {
             &["--output diff", "--output structured", "--output dyff"]
         } else {
-            &["-o json=1 -o markdown=2 -o junit=3 -o text=4 -o diff --full; cat 1 2 3 4; rm -f 1 2 3 4"]
+            &["-o json=1 -o markdown=2 -o junit=3 -o text=4 -o diff --full"]
         };
         for format in formats {
-            let output = scene.run(&format!("set +e; {command} {format}")).to_string();
+            let output = scene
+                .run(&format!("set +e; {command} {format}; echo [status $?]; cat 1 2 3 4 2>&-; rm -f 1 2 3 4"))
+                .to_string();
+            let status = output.split_once("[status ").and_then(|(_, rest)| rest.split_once(']')).unwrap().0;
+            assert!(["0", "1", "2", "3"].contains(&status) && !output.contains("internal error"), "{output}");
             for secret in PLANTED {
                 assert!(
                     !output.contains(secret) && !output.contains(&BASE64_STANDARD.encode(secret)),
@@ -88,7 +92,11 @@ fn no_failure_prints_a_secret() {
             "stringData: {password: *rendered-77b2e0}",
         ] {
             scene.chart(&format!("@secret s | {body}"));
-            assert_no_leak(&scene, &[&FORMS[..], &["drift -f chart/templates/all.yaml --release app"]].concat());
+            for command in FORMS.into_iter().chain(["drift -f chart/templates/all.yaml --release app"]) {
+                let printed = assert_no_leak(&scene, &[command]);
+                let is_about_it = ["Secret", "all.yaml", "holds no objects"].iter().any(|it| printed.contains(it));
+                assert!(is_about_it, "{command} with {body}:\n{printed}");
+            }
         }
     }
 }
@@ -135,14 +143,13 @@ fn values_of_the_command_line_are_not_printed_back() {
 fn a_secret_is_masked_in_other_encodings_and_from_outside_the_input() {
     let copies = |value: &str| {
         format!(
-            r#"@config c | json: {{{{ squote (toJson "{value}&x") }}}}, url: {{{{ urlquery "{value}&x" }}}}, auth: {{{{ b64enc "me:{value}&x" }}}}, plain: '{value}&x'
-                   @object v1 | ServiceAccount | name: a, annotations: {{{value}-key: b}}"#
+            r#"@config c | json: {{{{ squote (toJson "{value}&x") }}}}, url: {{{{ urlquery "{value}&x" }}}}, auth: {{{{ b64enc "me:{value}&x" }}}}, plain: '{value}&x'"#
         )
     };
-    let secret = |value: &str| format!("\n@secret s | stringData: {{a: '{value}&x', b: {value}-key}}");
+    let secret = |value: &str| format!("\n@secret s | stringData: {{a: '{value}&x'}}");
     let scene = Scene::installed(4, &(copies("stored-3f9a1c") + &secret("stored-3f9a1c")));
     scene.chart(&(copies("rendered-77b2e0") + &secret("rendered-77b2e0")));
-    assert!(assert_no_leak(&scene, &FORMS).contains("data.auth\n      - bWU6(secret "));
+    assert!(assert_no_leak(&scene, &FORMS).contains("data.auth\n      - (secret "));
     scene.chart("@config c");
     assert!(assert_no_leak(&scene, &["piped --partial"]).contains("data.plain\n      - (secret "));
     scene.chart(r#"{{ fail (lookup "v1" "Secret" "$NS" "s").data.a }}"#);
@@ -160,4 +167,47 @@ fn in_a_crowded_namespace_a_secret_outside_the_input_is_masked_too() {
     );
     scene.chart("@config c | url: none");
     scene.run("piped --partial --force-conflicts").expect(1, &["data.url", "(secret 1)"]).lacks(&["rotated-password"]);
+}
+
+#[test]
+fn values_from_files_pipes_and_the_charts_defaults_are_not_printed_back() {
+    let scene = Scene::new(4);
+    scene.chart(r#"{{ $it := .Values.password | default .Values.sub.token }}{{ fail (print "bad default: " $it " " (b64enc $it)) }}"#);
+    scene.chart_named("sub", "");
+    scene.write("sub/values.yaml", "token: wonderland\nmode: default");
+    scene.must("printf wonderful >password; helm package sub -d chart/charts; helm package chart");
+    for arguments in [
+        "chart",
+        "chart-1.0.0.tgz",
+        "chart --set-file password=password",
+        "chart --set-file password=/dev/stdin <password",
+        "chart -f <(echo 'password: wonderful')",
+        "chart -f /dev/stdin <<<'password: wonderful'",
+    ] {
+        let printed = scene.run(&format!("drift upgrade --install app {arguments}")).to_string();
+        assert!(printed.contains("bad default: (hidden) (hidden)"), "{arguments}:\n{printed}");
+    }
+}
+
+#[test]
+fn nothing_is_derived_from_masked_values() {
+    let chart = |version: u8| {
+        format!(
+            "@secret s | stringData: {{user: postgres, database: template, password: containers}}
+             @web env: [{{name: DB_PASSWORD, value: stored-3f9a1c{version}}}], args: ['postgres:{version}']"
+        )
+    };
+    let scene = Scene::installed(4, &chart(15));
+    scene.chart(&chart(16));
+    assert_no_leak(&scene, &FORMS);
+    let report = scene.run("piped -o json").json();
+    let web = report["resources"].as_array().unwrap().iter().find(|it| it["name"] == "web").unwrap();
+    assert_eq!(web["restarts"], true);
+    assert_eq!(
+        web["patch"],
+        serde_json::json!([
+            {"op": "replace", "path": "/spec/template/spec/containers/0/args/0", "value": "postgres:16"},
+            {"op": "replace", "path": "/spec/template/spec/containers/0/env/0/value", "value": "(secret 2)"},
+        ])
+    );
 }

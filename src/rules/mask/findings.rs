@@ -1,0 +1,140 @@
+//! Applies the mask to all that a run found. The rest of this folder knows nothing of [`Findings`].
+
+use json_patch::PatchOperation;
+use serde_json::Value;
+
+use super::{Confidential, Holder, Known, Mask, Place, Written};
+use crate::diff::{Locator, Path, Step};
+use crate::findings::{Action, Cause, Findings, Resource};
+use crate::manifest::Json;
+use crate::selector::Rules;
+
+const UNREAD: &str = "A Secret or a release record could not be read, so values from the cluster are withheld. \
+    --show-secrets shows them.";
+
+impl<'a> Mask<'a> {
+    /// Call this before ignore rules apply: an ignored Secret's values must still be masked elsewhere.
+    pub fn of(findings: &Findings, rules: &'a Rules) -> Mask<'a> {
+        let listed = || findings.resources.iter().chain(&findings.hooks);
+        let mut known = Known::default();
+        if listed().any(prints_values) || findings.releases.iter().any(has_messages) {
+            for name in listed().flat_map(|resource| resource.namespace.iter().chain([&resource.name])) {
+                known.add_public_name(name);
+            }
+            for resource in listed().chain(&findings.unlisted) {
+                known.add_object(rules, &Confidential { holder: holder(resource), versions: &resource.confidential });
+            }
+            listed().filter(|it| it.confidential.is_empty()).for_each(|it| add_credentials(it, &mut known));
+        }
+        let mut written = findings.has_unread_secrets.then(Written::default);
+        if let Some(written) = &mut written {
+            listed().flat_map(manifest_parts).for_each(|part| written.add(&part));
+        }
+        Mask::new(rules, known, written)
+    }
+
+    pub fn apply(&mut self, findings: &mut Findings) {
+        findings.unlisted.clear();
+        findings.resources.iter_mut().chain(&mut findings.hooks).for_each(|resource| self.resource(resource));
+        for release in &mut findings.releases {
+            let rejections = release.rejections.iter_mut().map(|obstacle| &mut obstacle.rejection);
+            rejections.chain(&mut release.error).chain(&mut release.warnings).for_each(|text| self.text(text));
+        }
+        if findings.has_unread_secrets && findings.resources.iter().any(prints_values) {
+            findings.notes.push(UNREAD.into());
+        }
+    }
+
+    fn resource(&mut self, resource: &mut Resource) {
+        let versions = std::mem::take(&mut resource.confidential);
+        let places = places(resource);
+        let holder = Holder { kind: &resource.kind, name: &resource.name, shape: &resource.shape };
+        let changes = resource.changes.iter_mut().map(|it| (&mut it.field, [&mut it.live, &mut it.predicted]));
+        let drift = resource.drift.iter_mut().map(|it| (&mut it.field, [&mut it.stored, &mut it.live]));
+        for ((path, sides), place) in changes.chain(drift).zip(places) {
+            sides.into_iter().flatten().for_each(|value| self.field(holder, path, place, value));
+            self.path(path);
+        }
+        for body in [&mut resource.bodies.before, &mut resource.bodies.after].into_iter().flatten() {
+            let mut value = body.value();
+            self.field(holder, &Path::default(), Place::ROOT, &mut value);
+            *body = Json::new(&value);
+        }
+        if let (Some(patch), Some(after)) = (&mut resource.patch, &resource.bodies.after) {
+            take_values_from(&after.value(), patch);
+        }
+        let rejection = resource.obstacle.as_mut().map(|obstacle| &mut obstacle.rejection);
+        for text in rejection.into_iter().chain(&mut resource.note).chain(&mut resource.warnings) {
+            if versions.is_empty() {
+                self.text(text);
+            } else {
+                self.text_about(&Confidential { holder, versions: &versions }, text);
+            }
+        }
+    }
+}
+
+fn holder(resource: &Resource) -> Holder<'_> {
+    Holder { kind: &resource.kind, name: &resource.name, shape: &resource.shape }
+}
+
+fn has_messages(release: &crate::findings::Release) -> bool {
+    release.error.is_some() || !release.rejections.is_empty() || !release.warnings.is_empty()
+}
+
+fn prints_values(resource: &Resource) -> bool {
+    let has_messages = resource.obstacle.is_some() || resource.note.is_some() || !resource.warnings.is_empty();
+    has_messages || bodies(resource).next().is_some() || fields(resource).next().is_some()
+}
+
+fn bodies(resource: &Resource) -> impl Iterator<Item = &Json> {
+    resource.bodies.after.iter().chain(&resource.bodies.before)
+}
+
+/// The changes, and then the drift.
+fn fields(resource: &Resource) -> impl Iterator<Item = (&Path, [&Option<Value>; 2])> {
+    let changes = resource.changes.iter().map(|it| (&it.field, [&it.live, &it.predicted]));
+    changes.chain(resource.drift.iter().map(|it| (&it.field, [&it.stored, &it.live])))
+}
+
+/// The place of each of [`fields`].
+fn places(resource: &Resource) -> Vec<Place> {
+    let has_index = fields(resource).flat_map(|(path, _)| &path.0).any(|step| matches!(step, Step::Index(_)));
+    let body = bodies(resource).next().filter(|_| has_index).map(Json::value).unwrap_or_default();
+    let locator = Locator::new(&body, &resource.shape);
+    let name_of_item = |path: &Path| {
+        let item = locator.get(path)?;
+        Some(item["name"].as_str().or(item["key"].as_str()).unwrap_or_default().to_owned())
+    };
+    fields(resource).map(|(path, _)| Place::at(path, name_of_item)).collect()
+}
+
+/// A password that its name gives away in one place is masked in all.
+fn add_credentials(resource: &Resource, known: &mut Known) {
+    for ((_, sides), place) in fields(resource).zip(places(resource)) {
+        sides.into_iter().flatten().for_each(|value| known.add_credentials(place, &mut value.clone()));
+    }
+    if resource.kind != "CustomResourceDefinition" {
+        bodies(resource).for_each(|body| known.add_credentials(Place::ROOT, &mut body.value()));
+    }
+}
+
+/// The values that are known to come from a manifest.
+fn manifest_parts(resource: &Resource) -> impl Iterator<Item = Value> {
+    let by_chart = resource.changes.iter().filter(|change| change.cause == Cause::Chart);
+    let added = resource.bodies.after.iter().filter(|_| resource.action == Action::Add).map(Json::value);
+    let stored = resource.drift.iter().filter_map(|drift| drift.stored.clone());
+    by_chart.filter_map(|change| change.predicted.clone()).chain(stored).chain(added)
+}
+
+/// The operations and paths stay as the real values made them.
+fn take_values_from(masked: &Value, patch: &mut json_patch::Patch) {
+    for operation in &mut patch.0 {
+        let (path, value) = match operation {
+            PatchOperation::Add(add) => (&add.path, &mut add.value),
+            PatchOperation::Replace(replace) => (&replace.path, &mut replace.value),
+            _ => continue,
+        };
+        *value = masked.pointer(path.as_str()).cloned().unwrap_or_else(|| "(hidden)".into());
+    }
+}
