@@ -67,18 +67,25 @@ fn input_past_a_limit_is_refused_in_little_memory() {
     for large in [
         format!("{head}\n{}", "- a: 1\n".repeat(500_000)),
         format!("{head} &anchor\n{}", "- a: 1\n".repeat(500_000)),
-        format!("{json}{}1]}}]}}", r#"{"a":1},"#.repeat(2_600_000)),
+        format!("{json}{}1]}}]}}", r#"{"a":1},"#.repeat(600_000)),
     ] {
         scene.write("large.yaml", &large);
         limited("drift -f large.yaml").expect(2, &["larger than the 3 MiB that an API server accepts"]);
     }
 
-    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
-    packer.write_all(&vec![b' '; 65 << 20]).unwrap();
-    let record = serde_json::json!({"stringData": {"release": BASE64_STANDARD.encode(packer.finish().unwrap())}});
-    scene.write("record.json", &record.to_string());
-    scene.must("k patch secret sh.helm.release.v1.app.v1 --patch-file record.json");
-    limited("drift audit").expect(2, &["unpacks to more than the limit of 64 MiB"]);
+    let manifest = scene.read("large.yaml");
+    let release = serde_json::json!({"version": 1, "info": {"status": "deployed"}, "manifest": manifest});
+    for (content, error) in [
+        (release.to_string().into_bytes(), "larger than the 3 MiB that an API server accepts"),
+        (vec![b' '; 65 << 20], "unpacks to more than the limit of 64 MiB"),
+    ] {
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+        packer.write_all(&content).unwrap();
+        let record = serde_json::json!({"stringData": {"release": BASE64_STANDARD.encode(packer.finish().unwrap())}});
+        scene.write("record.json", &record.to_string());
+        scene.must("k patch secret sh.helm.release.v1.app.v1 --patch-file record.json");
+        limited("drift audit").expect(2, &[error]);
+    }
 }
 
 #[test]
