@@ -16,7 +16,7 @@ use super::connect::{proxy, tls, transport};
 use super::discovery::GroupVersion;
 use super::sender::Sender;
 use super::throttle::Throttle;
-use super::{Answer, Connection, Error, Reason, Status, Target};
+use super::{Answer, Connection, Error, Target};
 use crate::manifest::Json;
 use crate::task::Memo;
 
@@ -99,23 +99,14 @@ impl Cluster {
 
     /// The outer error is a transient fault, for which the request is retried.
     fn accept(&self, response: Response<Bytes>, kinds: &[&str]) -> Result<Result<Answer, Error>, String> {
-        let code = response.status();
-        if code.is_success() {
-            if !has_kind(response.body(), kinds) {
-                return Err(self.unexpected_answer().to_string());
-            }
-            let warnings = warnings(response.headers());
-            return Ok(Ok(Answer { object: Json::from_checked(response.into_body()), warnings }));
+        if !response.status().is_success() {
+            return self.sender.failure(&response).map(Err);
         }
-        match Status::parse(code.as_u16(), response.body()) {
-            Some(status) if matches!(status.reason, Reason::Throttled | Reason::Transient) => Err(status.message),
-            Some(status) => Ok(Err(Error::Refused(status.into()))),
-            None => {
-                // The body is a proxy's. It is not printed, as it may echo the request.
-                let fault = format!("{} answered {code}, and not as an API server does", self.server);
-                if matches!(code.as_u16(), 408 | 429 | 500..) { Err(fault) } else { Ok(Err(Error::NoAnswer(fault))) }
-            }
+        if !has_kind(response.body(), kinds) {
+            return Err(self.unexpected_answer().to_string());
         }
+        let warnings = warnings(response.headers());
+        Ok(Ok(Answer { object: Json::from_checked(response.into_body()), warnings }))
     }
 }
 

@@ -80,12 +80,28 @@ impl Relay {
         let mut read = Request::default();
         *read.uri_mut() = uri;
         *read.headers_mut() = only(request.headers(), [ACCEPT, IF_NONE_MATCH, USER_AGENT]);
-        // The program judges each status itself. Helm, for one, goes on when an aggregated API is down.
-        let (head, body) = self.sender.send(&read, Ok).await?.into_parts();
+        let (head, body) =
+            self.sender.send(&read, |answer| self.accept(read.uri().path(), answer)).await??.into_parts();
         *response.status_mut() = head.status;
         *response.headers_mut() = only(&head.headers, [CONTENT_TYPE, ETAG, RETRY_AFTER]);
         *response.body_mut() = Full::new(body);
         Ok(response)
+    }
+
+    /// Passes on only the API server's final answer. `lookup` would take a proxy's 404 for a missing object.
+    fn accept(&self, path: &str, answer: Response<Bytes>) -> Result<Result<Response<Bytes>, Error>, String> {
+        let code = answer.status();
+        // Helm judges discovery itself: it goes on when /apis/metrics.k8s.io/v1beta1 is down. And there the API
+        // server's own 404 is plain text.
+        let is_discovery =
+            path.starts_with("/apis/") && path.matches('/').count() <= 3 || path.starts_with("/openapi/");
+        if code.is_success() || code == StatusCode::NOT_MODIFIED || is_discovery {
+            return Ok(Ok(answer));
+        }
+        match self.sender.failure(&answer)? {
+            Error::Refused(_) => Ok(Ok(answer)),
+            error => Ok(Err(error)),
+        }
     }
 }
 

@@ -10,10 +10,10 @@ use http_body_util::{BodyExt, Full};
 use tokio::time::timeout;
 use tower::ServiceExt;
 
-use super::Error;
 use super::connect::credentials::Credentials;
 use super::connect::transport::{self, Transport};
 use super::throttle::Throttle;
+use super::{Error, Reason, Status};
 
 const MAX_ANSWER_BYTES: usize = 512 << 20;
 /// An answer that arrives at least this fast may take longer than the timeout, as a large one does on a slow link.
@@ -114,6 +114,20 @@ impl Sender {
             let wait = self.throttle.backoff(attempts, spent, retry_after).ok_or(Error::NoAnswer(fault))?;
             spent += wait;
             tokio::time::sleep(wait).await;
+        }
+    }
+
+    /// What an error status means. `Err` is a transient fault, for which the request is to be retried.
+    pub fn failure(&self, response: &Response<Bytes>) -> Result<Error, String> {
+        let code = response.status();
+        match Status::parse(code.as_u16(), response.body()) {
+            Some(status) if matches!(status.reason, Reason::Throttled | Reason::Transient) => Err(status.message),
+            Some(status) => Ok(Error::Refused(status.into())),
+            None => {
+                // The body is a proxy's. It is not printed, as it may echo the request.
+                let fault = format!("{} answered {code}, and not as an API server does", self.server);
+                if matches!(code.as_u16(), 408 | 429 | 500..) { Err(fault) } else { Ok(Error::NoAnswer(fault)) }
+            }
         }
     }
 

@@ -83,6 +83,26 @@ fn a_stalled_lookup_ends_the_run_and_a_slow_helm_does_not() {
 }
 
 #[test]
+fn a_lookup_is_retried() {
+    let scene = Scene::installed(4, r#"@config c | b: '{{ len (lookup "v1" "Secret" "$NS" "flaky") }}'"#);
+    let count = AtomicUsize::new(0);
+    let _front = Front::start(&scene, move |request| {
+        let fails = request.uri().path().ends_with("/flaky") && count.fetch_add(1, Ordering::Relaxed) < 2;
+        if fails { Reply::Status(503) } else { Reply::Forward }
+    });
+    scene.run("drift upgrade app chart --kubeconfig front").expect(0, &["no changes"]);
+}
+
+#[test]
+fn a_lookup_of_an_api_that_is_not_served_fails_as_it_does_in_helm() {
+    let scene = Scene::installed(4, "@config c");
+    scene.chart(r#"@config c | a: '{{ len (lookup "absent.example.com/v1" "Absent" "$NS" "a") }}'"#);
+    scene.run("helm upgrade app chart").expect(1, &["error calling lookup"]);
+    let run = scene.run("drift upgrade app chart").lacks(&["could not read the cluster"]);
+    assert!(run.status >= 2 && run.to_string().contains("error calling lookup"), "{run}");
+}
+
+#[test]
 fn requests_share_one_connection() {
     let scene = changed_release(4);
     let front = Front::start(&scene, |_| Reply::Forward);

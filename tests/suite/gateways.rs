@@ -82,6 +82,19 @@ fn a_gateways_own_answer_is_no_verdict() {
 }
 
 #[test]
+fn a_gateways_404_is_no_missing_object_to_lookup() {
+    let scene = changed_release();
+    let upstream = Upstream::start(&scene);
+    let url = upstream.gateway("GET", |mut client| {
+        client.write_all(b"HTTP/1.1 404 X\r\nContent-Length: 6\r\nConnection: close\r\n\r\n<html>")
+    });
+    scene.chart(r#"@config c | a: '{{ len (lookup "apps/v1" "Deployment" "$NS" "web") }}'"#);
+    scene
+        .run(&format!("drift upgrade app chart --server {url}"))
+        .expect(2, &["helm could not read the cluster", "404"]);
+}
+
+#[test]
 fn an_answer_that_drips_is_given_up() {
     let scene = changed_release();
     let upstream = Upstream::start(&scene);
