@@ -11,6 +11,8 @@ use super::names::Named;
 pub enum Text {
     /// A value of an object, which may be a file or a script.
     Data,
+    /// The same within a Secret, where a name such as `key` is more likely to mean a credential.
+    SecretData,
     /// Sentences, in which `password: ` is more often followed by a complaint than by a password.
     Message,
 }
@@ -39,12 +41,12 @@ pub fn find(text: &str, kind: Text) -> Vec<Range<usize>> {
             continue;
         }
         let named = match name {
-            "name" | "key" => {
+            "name" | "Name" | "key" => {
                 pair =
                     rest.trim_start_matches(['"', '\'', '\\']).split(|c| !is_in_name(c)).next().map_or(pair, Named::of);
                 Named::of(name)
             }
-            "value" => std::mem::replace(&mut pair, Named::Unknown),
+            "value" | "Value" => std::mem::replace(&mut pair, Named::Unknown),
             "Bearer" | "Basic" if separator == ' ' => Named::Probably,
             "BY" if before.ends_with("IDENTIFIED ") => Named::Credential,
             "-u" | "--user" => {
@@ -58,8 +60,10 @@ pub fn find(text: &str, kind: Text) -> Vec<Range<usize>> {
             _ if before.ends_with("checksum/") => continue,
             _ => Named::of(name),
         };
+        let named = if named == Named::Possibly && kind == Text::SecretData { Named::Probably } else { named };
         if named > Named::Unknown {
-            let assignment = Assignment { before, name, separator, rest, kind };
+            let assignment =
+                Assignment { before, name, separator, is_tight: after.len() == rest.len() + 1, rest, kind };
             if let Some(value) = assignment.value().filter(|value| named.hides(value)) {
                 resume = span_of(value, text).end;
                 spans.push(span_of(value, text));
@@ -88,8 +92,9 @@ fn separator<'a>(before: &str, after: &'a str) -> Option<(char, &'a str)> {
     let sign = closed.trim_start_matches(BLANKS);
     let (separator, rest) = match sign.chars().next()? {
         _ if sign.starts_with("://") || sign.starts_with("== ") || sign.starts_with("::") => return None,
-        // The user of a URL, and `${PASSWORD:?message}`.
-        ':' if before.ends_with("://") || before.ends_with("${") => return None,
+        // The user of a URL, an image's tag, a part of an ARN, and `${PASSWORD:?message}`.
+        ':' if before.ends_with(['/', ':']) && after.starts_with(':') && !after.starts_with(": ") => return None,
+        ':' if before.ends_with("${") => return None,
         _ if sign.starts_with("=>") || sign.starts_with(":=") => ('=', &sign[2..]),
         separator @ ('=' | ':') => (separator, &sign[1..]),
         // `["--password", "x"]`
@@ -106,15 +111,17 @@ struct Assignment<'a> {
     before: &'a str,
     name: &'a str,
     separator: char,
+    /// No space stands around the separator.
+    is_tight: bool,
     rest: &'a str,
     kind: Text,
 }
 
 impl<'a> Assignment<'a> {
     fn value(&self) -> Option<&'a str> {
-        let Assignment { before, name, separator, rest, kind } = *self;
+        let Assignment { before, name, separator, is_tight, rest, kind } = *self;
         let margin = before.trim_end_matches([' ', '\t', '-', '#', '"', '\'']);
-        let starts_line = kind == Text::Data && (margin.is_empty() || margin.ends_with('\n'));
+        let starts_line = kind != Text::Message && (margin.is_empty() || margin.ends_with('\n'));
         let is_flag = name.starts_with('-');
         if separator == '>' {
             return rest.split_once('<').filter(|(_, tag)| tag.starts_with('/')).map(|(value, _)| value.trim());
@@ -141,9 +148,10 @@ impl<'a> Assignment<'a> {
         let is_alone = || rest[value.len()..].trim_start_matches(BLANKS).chars().next().is_none_or(char::is_control);
         let is_value = match separator {
             '=' => true,
-            ':' => !looks::is_name(value) || !before.is_empty() && before.ends_with(['[', '{']),
+            // Go prints `map[password:abc user:app]`.
+            ':' => !looks::is_name(value) || kind == Text::Message && is_tight,
             _ if value.starts_with('-') => false,
-            _ if is_flag && kind == Text::Data || starts_line && is_alone() => true,
+            _ if is_flag && kind != Text::Message || starts_line && is_alone() => true,
             _ => value.len() >= 6 && value.contains(|c: char| c.is_ascii_digit()) || looks::is_random(value),
         };
         is_value.then_some(value)

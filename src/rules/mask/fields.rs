@@ -59,7 +59,8 @@ fn in_secret(fields: &mut Vec<String>, value: &mut Value, visit: Visit) {
     match value {
         _ if is_public => {}
         Value::Object(map) if !is_content => each_field(map, fields, |fields, part| in_secret(fields, part, visit)),
-        _ => visit(fields.last().map_or(Named::Unknown, |name| Named::of(name)), value),
+        // Here, `password-file` is the file itself, and not its path.
+        _ => visit(fields.last().map_or(Named::Unknown, |name| Named::of(name.trim_end_matches("file"))), value),
     }
 }
 

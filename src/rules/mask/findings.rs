@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Confidential, Holder, Known, Mask, Place, Written};
 use crate::diff::{Locator, Path, Step};
-use crate::findings::{Action, Cause, Findings, Resource};
+use crate::findings::{Action, Cause, Findings, Release, Resource};
 use crate::manifest::Json;
 use crate::selector::Rules;
 
@@ -78,7 +78,7 @@ fn holder(resource: &Resource) -> Holder<'_> {
     Holder { kind: &resource.kind, name: &resource.name, shape: &resource.shape }
 }
 
-fn has_messages(release: &crate::findings::Release) -> bool {
+fn has_messages(release: &Release) -> bool {
     release.error.is_some() || !release.rejections.is_empty() || !release.warnings.is_empty()
 }
 

@@ -16,8 +16,8 @@ use crate::diff::Step;
 
 /// A shorter value would be found by chance.
 pub const SHORTEST_SECRET: usize = 6;
-/// A longer value is searched for by its skeleton alone.
-const LONGEST_VERBATIM: usize = 128;
+/// A longer value, such as a line of a key, is searched for by its skeleton alone.
+const LONGEST_VERBATIM: usize = 63;
 /// A line of a key or of other base64 that gives part of it away.
 const SHORTEST_LINE: usize = 16;
 
@@ -67,7 +67,7 @@ impl Known {
     /// What `value` holds that is a credential by its name or form.
     pub fn add_credentials(&mut self, place: Place, value: &mut Value) {
         fields::each_scalar_at(place, value, &mut |place, scalar| match scalar {
-            Value::String(text) if !place.named.hides(text) => self.add_forms(text),
+            Value::String(text) if !place.named.hides(text) => self.add_forms(text, Text::Data),
             Value::String(_) | Value::Number(_) if place.named.hides(&Step::text_of(scalar)) => {
                 self.add(Named::Credential, &Step::text_of(scalar));
             }
@@ -89,7 +89,7 @@ impl Known {
         if let Some(inner) = from_base64(text).and_then(|bytes| String::from_utf8(bytes).ok()) {
             self.add_whole(named, &inner);
         }
-        self.add_forms(text);
+        self.add_forms(text, Text::SecretData);
         for run in forms::runs(text, |c| !c.is_whitespace() && !"\"'=:,;@&?<>(){}[]".contains(c)) {
             if run.len() >= 8 && looks::is_random(&text[run.clone()]) {
                 self.insert(&text[run], Reach::Anywhere);
@@ -105,8 +105,8 @@ impl Known {
         }
     }
 
-    fn add_forms(&mut self, text: &str) {
-        for span in forms::find(text, Text::Data) {
+    fn add_forms(&mut self, text: &str, kind: Text) {
+        for span in forms::find(text, kind) {
             let part = &text[span];
             self.add_whole(Named::Credential, part);
             // `auth` in a Docker config, and HTTP's basic authentication.

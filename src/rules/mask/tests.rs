@@ -106,10 +106,28 @@ fn references_settings_and_prose_stay() {
             "Send the token to the server. Basic authentication needs a password (see the docs).",
             "if [ \"$password\" == \"x\" ]; then echo \"bad token: expected another\"; fi",
             "checksum/secret: 0a1b2c3d4e5f",
-            "docker run --user 1000:1000",
+            "docker run --user 1000:1000 example.com/token:1.2 arn:aws:secretsmanager:eu:1:secret:db-1",
             "-----BEGIN CERTIFICATE-----\nMIIB0a1b2c\n-----END CERTIFICATE-----",
         ],
     );
+}
+
+#[test]
+fn a_message_loses_credentials_and_keeps_its_complaint() {
+    for (message, expected) in [
+        ("got map[password:abc user:app]", "got map[password:(secret 1) user:app]"),
+        (r#"EnvVar{Name:"DB_PASSWORD", Value:"abc"}"#, r#"EnvVar{Name:"DB_PASSWORD", Value:"(secret 1)"}"#),
+        (
+            r#".env[name="TOKEN"].value: expected string, got {Value:12}"#,
+            r#".env[name="TOKEN"].value: expected string, got {Value:(secret 1)}"#,
+        ),
+        ("data.password: Invalid value: must be set", ""),
+        (r#"failed to get secret: secret "db-1" not found, and the token has expired"#, ""),
+    ] {
+        let mut text = message.to_owned();
+        with_mask(json!({}), |mask| mask.text(&mut text));
+        assert_eq!(text, if expected.is_empty() { message } else { expected });
+    }
 }
 
 #[test]
@@ -118,12 +136,12 @@ fn parts_of_a_secret_are_found_elsewhere() {
     let secret = json!({
         "dsn": "postgres://application:planted%2Fd2@db.example.com/orders", ".dockerconfigjson": docker.to_string(),
         "config.yaml": "db:\n  password: planted-f3\n  driver: postgres\n  other: Xk29dLq0", ".pgpass": "db:5432:*:app:planted-p5",
-        "users.txt": "\"app\" \"planted-u6\"",
+        "password-file": "planted-w7", "app.ini": "key = planted-k8", "users.txt": "\"app\" \"planted-u6\"",
     });
     check(
         secret,
         &[
-            "«planted/d2» «planted-j4» «planted-f3» «Xk29dLq0» «planted-p5» «planted-u6»",
+            "«planted/d2» «planted-j4» «planted-f3» «Xk29dLq0» «planted-p5» «planted-u6» «planted-w7» «planted-k8»",
             "application db.example.com example.com orders driver: postgres",
         ],
     );
