@@ -15,4 +15,6 @@ pub mod plan;
 pub mod report;
 pub mod rules;
 pub mod selector;
+pub mod snapshot;
+pub mod source;
 mod task;

@@ -41,4 +41,13 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
         let cell = self.0.borrow_mut().entry(key).or_default().clone();
         cell.get_or_init(|| Box::pin(fetch)).await.clone()
     }
+
+    /// The value, if a fetch of it has finished.
+    pub fn known(&self, key: &K) -> Option<V> {
+        self.0.borrow().get(key)?.get().cloned()
+    }
+
+    pub fn set(&self, key: K, value: V) {
+        self.0.borrow_mut().insert(key, Rc::new(value.into()));
+    }
 }

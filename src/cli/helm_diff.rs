@@ -13,7 +13,7 @@ use super::reporting::RuleArgs;
 use crate::cluster::Connection;
 use crate::helm::flags::PassedTo;
 use crate::helm::{Capabilities, Render};
-use crate::plan::Options;
+use crate::plan::ApplyFlags;
 use crate::report::helm_diff::{Format, Style};
 use crate::rules::Secrets;
 use crate::selector::Rules;
@@ -101,6 +101,7 @@ struct Cli {
 pub enum Comparison {
     Upgrade {
         render: Render,
+        flags: ApplyFlags,
         may_be_new: bool,
     },
     /// Two charts, or nothing and one chart, without a cluster.
@@ -112,6 +113,7 @@ pub enum Comparison {
     Rollback {
         release: String,
         revision: u32,
+        flags: ApplyFlags,
     },
     Revisions {
         release: String,
@@ -125,11 +127,11 @@ pub enum Comparison {
 pub struct Settings {
     pub comparison: Comparison,
     pub connection: Connection,
-    pub options: Options,
     pub rules: Rules,
     pub style: Style,
     pub color: ColorChoice,
     pub secrets: Secrets,
+    pub includes_hooks: bool,
     pub includes_tests: bool,
     pub includes_crds: bool,
     pub has_detailed_exit_code: bool,
@@ -182,8 +184,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Settings> {
     let hides_secrets = style.suppressed_kinds.iter().any(|kind| kind == "Secret");
     let shows_secrets = (is_on("show-secrets") || style.decodes_secrets) && !hides_secrets;
 
-    // The callers create the namespace themselves, and do not pass that flag on.
-    let options = Options { create_namespace: true, counts_record: true, keeps_bodies: true, ..cli.flags.options()? };
+    let includes_hooks = !cli.flags.0.is_on("no-hooks");
     let may_be_new = is_on("allow-unreleased") || cli.flags.0.is_on("install");
     let capabilities =
         Capabilities { kube_version: cli.kube_version, api_versions: cli.api_versions, ..Capabilities::default() };
@@ -199,11 +200,11 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Settings> {
     Ok(Settings {
         comparison,
         connection,
-        options,
         rules: cli.rules.resolve()?,
         style,
         color,
         secrets: if shows_secrets { Secrets::Shown } else { Secrets::Masked },
+        includes_hooks,
         includes_tests: is_on("include-tests"),
         includes_crds: is_on("include-crds"),
         has_detailed_exit_code: is_on("detailed-exitcode"),
@@ -223,7 +224,7 @@ fn format(name: Option<String>) -> Result<Format> {
 
 fn comparison(
     words: &[String],
-    mut flags: HelmFlags,
+    flags: HelmFlags,
     local_name: String,
     capabilities: Capabilities,
     may_be_new: bool,
@@ -243,19 +244,20 @@ fn comparison(
         None | Some("server" | "false" | "none") => false,
         Some(other) => bail!("--dry-run takes client, server, true or false, and not {other:?}"),
     };
-    flags.0.turn_on("install");
+    // The callers install and create the namespace themselves, and do not pass those flags on.
+    let apply_flags = ApplyFlags { install: true, create_namespace: true, ..flags.apply_flags()? };
     Ok(match words[..] {
         ["upgrade", release, chart] if is_offline => {
             Comparison::Charts { old: None, new: flags.render(release.into(), chart.into())?, capabilities }
         }
         ["upgrade", release, chart] => {
-            Comparison::Upgrade { render: flags.render(release.into(), chart.into())?, may_be_new }
+            Comparison::Upgrade { render: flags.render(release.into(), chart.into())?, flags: apply_flags, may_be_new }
         }
         ["local", old, new] => {
             Comparison::Charts { old: Some(old.into()), new: flags.render(local_name, new.into())?, capabilities }
         }
         ["rollback", release, revision] => {
-            Comparison::Rollback { release: release.into(), revision: number(revision)? }
+            Comparison::Rollback { release: release.into(), revision: number(revision)?, flags: apply_flags }
         }
         ["revision", release, old] => Comparison::Revisions { release: release.into(), old: number(old)?, new: None },
         ["revision", release, old, new] => {

@@ -5,7 +5,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
 use crate::helm::flags::{self, Given, Takes};
 use crate::helm::{Inputs, Render};
-use crate::plan::Options;
+use crate::plan::ApplyFlags;
 
 pub struct HelmFlags(pub Given);
 
@@ -70,16 +70,20 @@ impl FromArgMatches for HelmFlags {
 }
 
 impl HelmFlags {
-    pub fn options(&self) -> Result<Options> {
+    pub fn apply_flags(&self) -> Result<ApplyFlags> {
         let given = &self.0;
-        Ok(Options {
+        let labels = given.values_of("labels").flat_map(|list| list.split(','));
+        Ok(ApplyFlags {
             server_side: server_side(given.values_of("server-side").last())?,
             force_conflicts: given.is_on("force-conflicts"),
             force_replace: given.is_on("force-replace") || given.is_on("force"),
             take_ownership: given.is_on("take-ownership"),
+            install: given.is_on("install"),
             create_namespace: given.is_on("create-namespace"),
             no_hooks: given.is_on("no-hooks"),
-            ..Options::default()
+            disable_openapi_validation: given.is_on("disable-openapi-validation"),
+            labels: labels.map(|label| label.trim_matches('"').to_owned()).collect(),
+            given: given.0.iter().map(|(flag, _)| flag.name).collect(),
         })
     }
 

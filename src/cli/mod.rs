@@ -16,9 +16,10 @@ pub use reporting::{Output, Reporting};
 
 use crate::cluster::Connection;
 use crate::helm::Render;
-use crate::plan::Options;
+use crate::plan::ApplyFlags;
 use crate::report::FailOn;
 use crate::selector::Rules;
+use crate::source::stream::Stream;
 use connection::ConnectionArgs;
 use helm_flags::HelmFlags;
 use reporting::{ReportArgs, RuleArgs};
@@ -122,15 +123,14 @@ struct PipeArgs {
 }
 
 pub enum Input {
-    Manifests { files: Vec<PathBuf>, recursive: bool, releases: Vec<String> },
-    Chart(Render),
+    Manifests { files: Vec<PathBuf>, recursive: bool, stream: Stream },
+    Chart(Render, ApplyFlags),
     Installed { releases: Vec<String>, all_namespaces: bool, selector: String },
 }
 
 pub struct Settings {
     pub input: Input,
     pub connection: Connection,
-    pub options: Options,
     pub rules: Rules,
     pub reporting: Reporting,
 }
@@ -149,39 +149,41 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Settings> {
         return Err(anyhow!("the flags of the pipe, such as -f, cannot stand before a command"));
     }
     let mut fail_on = vec![FailOn::Change, FailOn::Reject];
-    let (input, mut options) = match cli.command {
-        None => cli.pipe.resolve()?,
+    let input = match cli.command {
+        None => cli.pipe.resolve(&connection)?,
         Some(Command::Upgrade { release, chart, flags }) => {
             connection::fill_from_helm_environment(&mut connection);
-            let options = flags.options()?;
-            (Input::Chart(flags.render(release, chart)?), options)
+            let apply_flags = flags.apply_flags()?;
+            Input::Chart(flags.render(release, chart)?, apply_flags)
         }
         Some(Command::Audit { releases, all_namespaces, selector, insecure_skip_tls_verify }) => {
             connection.insecure |= insecure_skip_tls_verify;
             fail_on = vec![FailOn::Drift];
-            let options = Options { audits: true, ..Options::default() };
-            (Input::Installed { releases, all_namespaces, selector: selector.unwrap_or_default() }, options)
+            Input::Installed { releases, all_namespaces, selector: selector.unwrap_or_default() }
         }
     };
-    let reporting = cli.report.resolve(fail_on);
-    options.keeps_bodies = reporting.outputs.iter().any(|output| output.format.prints_bodies(reporting.detail));
-    Ok(Settings { input, connection, options, rules: cli.rules.resolve()?, reporting })
+    Ok(Settings { input, connection, rules: cli.rules.resolve()?, reporting: cli.report.resolve(fail_on) })
 }
 
 impl PipeArgs {
-    fn resolve(self) -> Result<(Input, Options)> {
-        let options = Options {
+    fn resolve(self, connection: &Connection) -> Result<Input> {
+        let flags = ApplyFlags {
             server_side: helm_flags::server_side(self.server_side.as_deref())?,
             force_conflicts: self.force_conflicts,
             force_replace: self.force_replace,
             take_ownership: self.take_ownership,
+            install: true,
             create_namespace: true,
-            partial: self.partial,
-            is_piped: true,
-            field_manager: self.field_manager,
-            ..Options::default()
+            ..ApplyFlags::default()
         };
-        Ok((Input::Manifests { files: self.filename, recursive: self.recursive, releases: self.release }, options))
+        let stream = Stream {
+            namespace_is_given: connection.namespace.is_some(),
+            releases: self.release,
+            is_partial: self.partial,
+            field_manager: self.field_manager,
+            flags,
+        };
+        Ok(Input::Manifests { files: self.filename, recursive: self.recursive, stream })
     }
 }
 

@@ -1,7 +1,6 @@
 //! Connects to the cluster, and tells the API server's answers from those of a proxy.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use anyhow::Context;
 use bytes::Bytes;
@@ -13,19 +12,15 @@ use serde::de::DeserializeOwned;
 
 use super::connect::credentials::Credentials;
 use super::connect::{proxy, tls, transport};
-use super::discovery::GroupVersion;
 use super::sender::Sender;
 use super::throttle::Throttle;
 use super::{Answer, Connection, Error, Target};
 use crate::manifest::Json;
-use crate::task::Memo;
 
 pub(super) const JSON: &str = "application/json";
 
 pub struct Cluster {
     pub(super) sender: Sender,
-    pub(super) discovered: Memo<String, Result<Arc<GroupVersion>, Error>>,
-    pub(super) counts: Memo<String, Result<usize, Error>>,
     pub server: String,
 }
 
@@ -57,8 +52,6 @@ impl Cluster {
         let transport = transport.with_context(|| format!("cannot reach the cluster at {server}{route}"))?;
         Ok(Cluster {
             sender: Sender { transport, credentials: Rc::new(credentials), throttle, server: server.clone() },
-            discovered: Memo::default(),
-            counts: Memo::default(),
             server,
         })
     }

@@ -1,10 +1,9 @@
-//! Finds where a kind is served. Only the group versions in use are asked, so a broken one costs others nothing.
+//! The server's version and APIs, and the URL of an object.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::ensure;
-use futures_util::future::join_all;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use serde::Deserialize;
@@ -15,7 +14,8 @@ use super::{Cluster, Error, Reason};
 const OLDEST_MINOR_VERSION: u32 = 29;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
-pub(super) type GroupVersion = HashMap<String, Arc<Api>>;
+/// By kind.
+pub type GroupVersion = HashMap<String, Arc<Api>>;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Api {
@@ -49,17 +49,20 @@ fn root_of(api_version: &str) -> String {
 }
 
 impl Api {
+    pub fn new(api_version: &str, kind: &str, plural: &str, namespaced: bool) -> Arc<Api> {
+        Arc::new(Api { api_version: api_version.into(), kind: kind.into(), plural: plural.into(), namespaced })
+    }
+
     pub fn secrets() -> Arc<Api> {
-        Api::core("Secret", "secrets")
+        Api::new("v1", "Secret", "secrets", true)
     }
 
     pub fn config_maps() -> Arc<Api> {
-        Api::core("ConfigMap", "configmaps")
+        Api::new("v1", "ConfigMap", "configmaps", true)
     }
 
-    /// A namespaced kind of the core group, which every server has.
-    pub fn core(kind: &str, plural: &str) -> Arc<Api> {
-        Arc::new(Api { api_version: "v1".into(), kind: kind.into(), plural: plural.into(), namespaced: true })
+    pub fn namespaces() -> Arc<Api> {
+        Api::new("v1", "Namespace", "namespaces", false)
     }
 
     pub(super) fn is_crd(&self) -> bool {
@@ -83,28 +86,16 @@ impl Address {
 }
 
 impl Cluster {
-    /// `None` where the server does not know the kind at this version.
-    pub async fn api(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Api>>, Error> {
-        Ok(self.group_version(api_version).await?.get(kind).cloned())
-    }
-
-    async fn group_version(&self, api_version: &str) -> Result<Arc<GroupVersion>, Error> {
-        let fetch = async {
-            let resources = match self.get_as::<APIResourceList>(&root_of(api_version), JSON, "APIResourceList").await {
-                Ok(list) => list.resources,
-                // The server's 404 for an unknown group is plain text like a proxy's, so the list of groups decides.
-                Err(_) if self.group_versions().await.is_ok_and(|all| all.iter().all(|it| it != api_version)) => {
-                    Vec::new()
-                }
-                Err(error) => return Err(error),
-            };
-            let apis = resources.into_iter().filter(|resource| !resource.name.contains('/')).map(|resource| {
-                let (kind, plural, namespaced) = (resource.kind, resource.name, resource.namespaced);
-                (kind.clone(), Arc::new(Api { api_version: api_version.to_owned(), kind, plural, namespaced }))
-            });
-            Ok(Arc::new(apis.collect()))
+    /// Empty for a group version that is not served.
+    pub async fn discover(&self, api_version: &str) -> Result<GroupVersion, Error> {
+        let resources = match self.get_as::<APIResourceList>(&root_of(api_version), JSON, "APIResourceList").await {
+            Ok(list) => list.resources,
+            // The server's 404 for an unknown group is plain text like a proxy's, so the list of groups decides.
+            Err(_) if self.group_versions().await.is_ok_and(|all| all.iter().all(|it| it != api_version)) => Vec::new(),
+            Err(error) => return Err(error),
         };
-        self.discovered.get(api_version.to_owned(), fetch).await
+        let apis = resources.iter().filter(|resource| !resource.name.contains('/'));
+        Ok(apis.map(|it| (it.kind.clone(), Api::new(api_version, &it.kind, &it.name, it.namespaced))).collect())
     }
 
     /// The server's version, such as `v1.34.3`. Fails for one that is too old.
@@ -127,16 +118,7 @@ impl Cluster {
         Ok(version)
     }
 
-    /// What Helm offers as `.Capabilities.APIVersions`: each group version, alone and with each of its kinds.
-    pub async fn capabilities(&self) -> Result<Vec<String>, Error> {
-        let with_kinds = async |version: String| {
-            let apis = self.group_version(&version).await.unwrap_or_default();
-            apis.keys().map(|kind| format!("{version}/{kind}")).chain([version.clone()]).collect::<Vec<_>>()
-        };
-        Ok(join_all(self.group_versions().await?.into_iter().map(with_kinds)).await.concat())
-    }
-
-    async fn group_versions(&self) -> Result<Vec<String>, Error> {
+    pub async fn group_versions(&self) -> Result<Vec<String>, Error> {
         let groups = self.get_as::<APIGroupList>("/apis", JSON, "APIGroupList").await?.groups;
         let versions = groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version);
         Ok(versions.chain(["v1".to_owned()]).collect())

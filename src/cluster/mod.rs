@@ -4,7 +4,6 @@ mod client;
 mod connect;
 mod discovery;
 mod dry_run;
-mod live;
 mod read;
 mod relay;
 mod sender;
@@ -13,9 +12,8 @@ mod throttle;
 
 pub use client::Cluster;
 pub use connect::{Connection, Target};
-pub use discovery::{Address, Api};
+pub use discovery::{Address, Api, GroupVersion};
 pub use dry_run::{Answer, Verb, Write};
-pub use live::LiveObjects;
 pub use read::{Metadata, Source};
 pub use relay::Relay;
 pub use status::{Error, FieldConflict, Reason, Status};

@@ -8,7 +8,6 @@ use serde_json::value::RawValue;
 use super::client::JSON;
 use super::discovery::escape;
 use super::{Address, Api, Cluster, Error, Reason};
-use crate::diff::bookkeeping::MANAGED_BY;
 use crate::manifest::Json;
 
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -16,14 +15,14 @@ const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=met
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
-    /// A server with an old etcd reads the whole namespace from there, whatever the selector.
-    Storage,
-    /// The server's own, which may lag.
-    Cache,
+    /// Always current. With an old etcd, the server reads the whole namespace whatever the selector.
+    Etcd,
+    /// `resourceVersion=0`: fast, but may lag.
+    WatchCache,
 }
 
 fn list_path(api: &Api, namespace: Option<&str>, selector: &str, source: Source) -> String {
-    let version = if source == Source::Cache { "&resourceVersion=0" } else { "" };
+    let version = if source == Source::WatchCache { "&resourceVersion=0" } else { "" };
     format!("{}?labelSelector={}{version}", api.path(namespace), escape(selector))
 }
 
@@ -95,30 +94,29 @@ impl Cluster {
     /// How many objects of a kind there are in a namespace, or in all.
     pub async fn count(&self, api: &Api, namespace: Option<&str>) -> Result<usize, Error> {
         let path = format!("{}?limit=1", api.path(namespace));
-        let fetch = async {
-            let list: List<serde::de::IgnoredAny> = self.get_as(&path, METADATA_LIST, "List").await?;
-            Ok(list.items.map_or(0, |items| items.len()) + list.metadata.remaining)
-        };
-        self.counts.get(path.clone(), fetch).await
+        let list: List<serde::de::IgnoredAny> = self.get_as(&path, METADATA_LIST, "List").await?;
+        Ok(list.items.map_or(0, |items| items.len()) + list.metadata.remaining)
     }
 
-    pub(super) async fn list_managed_by_helm(
+    /// The objects of one namespace that have the labels of `selector`, by name.
+    pub async fn list(
         &self,
         api: &Api,
         namespace: Option<&str>,
+        selector: &str,
         source: Source,
-    ) -> Option<HashMap<String, Json>> {
+    ) -> Result<HashMap<String, Json>, Error> {
         #[derive(Deserialize)]
         struct Named {
             name: String,
         }
-        let path = list_path(api, namespace, &format!("{MANAGED_BY}=Helm"), source);
-        let body = self.get(&path, JSON, &["List"]).await.ok()?;
-        let list: List<&RawValue> = serde_json::from_slice(body.bytes()).ok()?;
+        let body = self.get(&list_path(api, namespace, selector, source), JSON, &["List"]).await?;
         let named = |item: &RawValue| {
             let name = serde_json::from_str::<WithMetadata<Named>>(item.get()).ok()?.metadata.name;
             Some((name, Json::from_checked(body.bytes().slice_ref(item.get().as_bytes()))))
         };
-        list.items.into_iter().flatten().map(named).collect()
+        let list = serde_json::from_slice::<List<&RawValue>>(body.bytes()).ok();
+        let objects = list.and_then(|list| list.items.into_iter().flatten().map(named).collect());
+        objects.ok_or_else(|| self.unexpected_answer())
     }
 }

@@ -29,6 +29,11 @@ impl Error {
     pub fn is(&self, reason: Reason) -> bool {
         self.status().is_some_and(|status| status.reason == reason)
     }
+
+    /// Whether the object could be decoded, and then failed validation.
+    pub fn names_invalid_fields(&self) -> bool {
+        self.status().is_some_and(|status| status.reason == Reason::Invalid && !status.details.causes.is_empty())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,8 +49,8 @@ pub enum Reason {
     /// The account lacks a right. Another account may get a different answer.
     Forbidden,
     DryRunUnsupported,
-    /// By a ResourceQuota or a LimitRange.
-    OverLimit,
+    OverQuota,
+    OutsideLimitRange,
     NodePortAllocated,
     /// By an admission webhook or policy.
     Denied,
@@ -107,7 +112,7 @@ static PREAMBLE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The first match wins. Compiled on the first failed request that is not a plain 404.
-static CAUSES: LazyLock<[(Reason, Regex); 5]> = LazyLock::new(|| {
+static CAUSES: LazyLock<[(Reason, Regex); 6]> = LazyLock::new(|| {
     [
         (Reason::DryRunUnsupported, format!("admission webhook {QUOTED} does not support dry run")),
         (Reason::Denied, format!("admission webhook {QUOTED} denied the request|ValidatingAdmissionPolicy '")),
@@ -118,7 +123,8 @@ static CAUSES: LazyLock<[(Reason, Regex); 5]> = LazyLock::new(|| {
                 r"User {QUOTED} cannot |user {QUOTED} \(groups=.*\) is attempting to grant RBAC permissions|must have cluster-admin privileges|cannot set (?:blockOwnerDeletion|an ownerRef)"
             ),
         ),
-        (Reason::OverLimit, r"(?:exceeded|failed) quota: |\[?(?:minimum|maximum) \S+ usage per ".to_owned()),
+        (Reason::OverQuota, "(?:exceeded|failed) quota: ".to_owned()),
+        (Reason::OutsideLimitRange, r"\[?(?:minimum|maximum) \S+ usage per ".to_owned()),
     ]
     .map(|(reason, text)| (reason, pattern(&format!("^(?:{text})"))))
 });
@@ -248,8 +254,12 @@ mod tests {
             (400, r#"admission webhook "a.example.com" does not support dry run"#, DryRunUnsupported),
             (400, r#"admission webhook "a" denied the request: it does not support dry run"#, Denied),
             (500, r#"Internal error occurred: failed calling webhook "a": denied the request"#, Transient),
-            (403, r#"pods "p" is forbidden: exceeded quota: q, requested: pods=1, used: pods=1"#, OverLimit),
-            (403, r#"pods "p" is forbidden: [maximum cpu usage per Container is 1, but limit is 2]"#, OverLimit),
+            (403, r#"pods "p" is forbidden: exceeded quota: q, requested: pods=1, used: pods=1"#, OverQuota),
+            (
+                403,
+                r#"pods "p" is forbidden: [maximum cpu usage per Container is 1, but limit is 2]"#,
+                OutsideLimitRange,
+            ),
             (403, r#"pods "quota" is forbidden: violates PodSecurity "restricted:latest": runAsNonRoot"#, NotAdmitted),
             (403, r#"roles "x\" is forbidden: User \"a\" cannot " is forbidden: it is protected"#, NotAdmitted),
             (500, "failed to create typed patch object (n/c; /v1, Kind=ConfigMap): .data.a: expected string", Invalid),

@@ -9,39 +9,70 @@ use futures_util::FutureExt;
 use super::session::Session;
 use super::terminal;
 use crate::cli::{Input, Output, Reporting, Settings};
+use crate::cluster::Connection;
+use crate::findings::{Findings, Question};
 use crate::manifest::read_inputs;
-use crate::plan::{Driver, Hints, Planner};
-use crate::report::{self, Format, View};
-use crate::rules::Report;
+use crate::plan;
+use crate::report::{self, Format, Summary, View};
+use crate::rules::{Report, Secrets};
+use crate::snapshot::{Driver, Snapshot};
+use crate::source::{installed, stream};
+use crate::task::beside;
 
-pub async fn run(Settings { input, connection, options, rules, reporting }: Settings) -> Result<u8> {
-    let rules = Arc::new(rules);
-    let findings = match input {
-        Input::Manifests { files, recursive, releases } => {
-            let namespace_is_given = connection.namespace.is_some();
+pub async fn run(Settings { input, connection, rules, reporting }: Settings) -> Result<u8> {
+    let keeps_bodies = reporting.outputs.iter().any(|output| output.format.prints_bodies(reporting.detail));
+    let settings = Arc::new(plan::Settings { rules: Arc::new(rules), keeps_bodies, counts_record_changes: false });
+    let findings = find(input, connection, &settings, reporting.secrets).await?;
+    let report = settings.rules.apply(findings, reporting.secrets);
+    reporting.outputs.iter().try_for_each(|output| write(&report, output, &reporting))?;
+    Ok(report::exit_status(&report, &reporting.fail_on))
+}
+
+async fn find(
+    input: Input,
+    connection: Connection,
+    settings: &Arc<plan::Settings>,
+    secrets: Secrets,
+) -> Result<Findings> {
+    let mut notes = Vec::new();
+    let (question, cluster) = match input {
+        Input::Manifests { files, recursive, stream } => {
             let read = async { tokio::task::spawn_blocking(move || read_inputs(&files, recursive)).await? };
-            // A fault in the input is reported at once, and before one in the connection.
+            // A mistake in the input is reported at once, and before one in the connection.
             let (documents, session) = tokio::try_join!(read, Session::open(connection).map(Ok))?;
             let session = session?;
-            let hints = Hints { namespace: session.target.namespace(), namespace_is_given, releases: &releases };
-            session.plan(None, &rules, options, async |planner| planner.plan_stream(documents, &hints).await).await?
+            let crds: Vec<_> = documents.iter().filter(|document| document.is_crd()).cloned().collect();
+            let plan = async |snapshot: &Snapshot| {
+                let upgrades = stream::upgrades(snapshot, session.target.namespace(), &stream, documents).await?;
+                Ok(session.plan(snapshot, &upgrades, settings).await)
+            };
+            let cluster = session.run(None, async |it| beside(plan(it), it.read_crds(crds.iter())).await).await?;
+            notes.extend(stream::note_on_installed_helm(&stream.flags, &cluster.releases).await);
+            (Question::Upgrade, cluster)
         }
-        Input::Chart(render) => {
+        Input::Chart(render, flags) => {
             let session = Session::open(connection).await?;
-            let plan = async |planner: &Planner| session.plan_chart(planner, &render, reporting.secrets).await;
-            session.plan(Some(Driver::Secret), &rules, options, plan).await?
+            let plan = async |snapshot: &Snapshot| {
+                let upgrade = session.render(snapshot, render, flags, secrets).await?;
+                Ok(session.plan(snapshot, &[upgrade], settings).await)
+            };
+            (Question::Upgrade, session.run(Some(Driver::Secret), plan).await?)
         }
         Input::Installed { releases, all_namespaces, selector } => {
             let session = Session::open(connection).await?;
             let namespace = (!all_namespaces).then(|| session.target.namespace());
-            session
-                .plan(None, &rules, options, async |planner| planner.audit(namespace, &releases, &selector).await)
-                .await?
+            let plan = async |snapshot: &Snapshot| {
+                let upgrades = installed::audit(snapshot, namespace, &releases, &selector).await?;
+                Ok(session.plan(snapshot, &upgrades, settings).await)
+            };
+            let cluster = session.run(None, plan).await?;
+            if cluster.releases.is_empty() {
+                notes.push(format!("there are no releases in {}", namespace.unwrap_or("any namespace")));
+            }
+            (Question::Audit, cluster)
         }
     };
-    let report = rules.apply(findings, reporting.secrets);
-    reporting.outputs.iter().try_for_each(|output| write(&report, output, &reporting))?;
-    Ok(report::exit_status(&report, &reporting.fail_on))
+    Ok(Findings { question, clusters: vec![cluster], notes })
 }
 
 fn write(report: &Report, Output { format, file }: &Output, reporting: &Reporting) -> Result<()> {
@@ -51,7 +82,7 @@ fn write(report: &Report, Output { format, file }: &Output, reporting: &Reportin
         return std::fs::write(file, text).with_context(|| format!("cannot write {}", file.display()));
     }
     terminal::print(&text)?;
-    if *format == Format::Diff || *format != Format::Text && report.summary.unknown > 0 {
+    if *format == Format::Diff || *format != Format::Text && Summary::of(report).unknown > 0 {
         terminal::print_remarks(&report::remarks(report));
     }
     Ok(())

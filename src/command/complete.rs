@@ -10,8 +10,8 @@ use super::session::Session;
 use super::terminal;
 use crate::cli;
 use crate::cluster::{Api, Connection, Source};
-use crate::plan::{self, Driver};
 use crate::report::{FailOn, Format, printable};
+use crate::snapshot::{Driver, Snapshot};
 
 pub const MODE: &str = "__complete";
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -69,7 +69,9 @@ async fn candidates(words: &[String], typed: &str) -> Result<Option<Vec<String>>
     };
     let releases = async |connection| {
         let session = Session::open(connection).await?;
-        anyhow::Ok(plan::release_names(&session.cluster, Driver::from_env()?, session.target.namespace()).await?)
+        let snapshot = Snapshot::new(&session.cluster, Driver::from_env()?);
+        let entries = snapshot.records.releases(Some(session.target.namespace()), "").await?;
+        anyhow::Ok(entries.into_iter().map(|entry| entry.id.name).collect())
     };
 
     let after_command = &words[subcommand.map_or(0, |(at, _)| at + 1)..];
@@ -86,7 +88,7 @@ async fn candidates(words: &[String], typed: &str) -> Result<Option<Vec<String>>
             let namespaces = Session::open(connection)
                 .await?
                 .cluster
-                .list_metadata(&Api::core("Namespace", "namespaces"), None, "", Source::Storage)
+                .list_metadata(&Api::namespaces(), None, "", Source::Etcd)
                 .await?;
             namespaces.into_iter().map(|namespace| namespace.name).collect()
         }

@@ -7,21 +7,21 @@ use anyhow::{Result, ensure};
 use super::session::Session;
 use super::terminal;
 use crate::cli::helm_diff::{Comparison, Settings, VERSION};
-use crate::findings::{Action, Findings, Release, Resource};
+use crate::findings::{ClusterFindings, Findings, Question, Release, Resource};
 use crate::helm::marks::ReleaseId;
 use crate::helm::{Helm, Render};
 use crate::manifest::{Role, are_test_events};
-use crate::plan::offline::{self, Pairing};
-use crate::plan::{Driver, Planner};
-use crate::report::{self, helm_diff};
+use crate::plan::{self, Pairing};
+use crate::report::{self, Summary, helm_diff};
 use crate::rules::{Secrets, scrub_helm_error};
-use crate::selector::Rules;
+use crate::snapshot::{Driver, Snapshot};
+use crate::source::installed;
 
 pub async fn run(settings: Settings) -> Result<u8> {
-    let Settings { connection, options, secrets, style, .. } = settings;
+    let Settings { connection, secrets, style, .. } = settings;
     let rules = Arc::new(settings.rules);
-    let no_hooks = options.no_hooks;
-    let mut findings = match settings.comparison {
+    let wanted = Arc::new(plan::Settings { rules: rules.clone(), keeps_bodies: true, counts_record_changes: true });
+    let mut cluster = match settings.comparison {
         Comparison::Version => return terminal::print(&format!("{VERSION}\n")).map(|()| 0),
         Comparison::Charts { old, new: mut render, capabilities } => {
             let namespace = connection.namespace.as_deref().unwrap_or("default");
@@ -42,68 +42,69 @@ pub async fn run(settings: Settings) -> Result<u8> {
                 }
                 None => Vec::new(),
             };
-            offline::compare(&old, &new, release(namespace, &render.release), Pairing::ByName, &rules)
+            let id = ReleaseId { namespace: namespace.into(), name: render.release };
+            ClusterFindings { context: None, releases: vec![plan::compare(&old, &new, id, Pairing::ByName, &wanted)] }
         }
         comparison => {
             let session = Session::open(connection).await?;
-            session
-                .plan(Some(Driver::Secret), &rules, options, async |planner| {
-                    compare(&session, planner, comparison, &rules, secrets).await
-                })
-                .await?
+            let work = async |snapshot: &Snapshot| compare(&session, snapshot, comparison, &wanted, secrets).await;
+            session.run(Some(Driver::Secret), work).await?
         }
     };
     let is_left_out = |hook: &mut Resource| {
-        hook.action != Action::Reject && (no_hooks || !settings.includes_tests && are_test_events(&hook.events))
+        let is_wanted = settings.includes_hooks && (settings.includes_tests || !are_test_events(&hook.events));
+        !is_wanted && !hook.verdict.is_reject()
     };
-    findings.unlisted.extend(findings.hooks.extract_if(.., is_left_out));
-    findings.notes.extend(settings.notes);
+    for release in &mut cluster.releases {
+        release.unlisted.extend(release.hooks.extract_if(.., is_left_out));
+    }
 
+    let findings = Findings { question: Question::Upgrade, clusters: vec![cluster], notes: settings.notes };
     let report = rules.apply(findings, secrets);
-    if report.summary.reject > 0 {
+    let summary = Summary::of(&report);
+    if summary.reject > 0 {
         terminal::print_remarks("WARNING: helmdrift predicts that Helm will fail.\n");
     }
     terminal::print_remarks(&report::remarks(&report));
-    ensure!(report.summary.unknown == 0, "could not check everything, so it is not known whether there are changes");
+    ensure!(summary.unknown == 0, "could not check everything, so it is not known whether there are changes");
     terminal::print(&helm_diff::write(&report, &style, terminal::has_color(settings.color)))?;
-    Ok(if settings.has_detailed_exit_code && helm_diff::has_changes(&report) { 2 } else { 0 })
-}
-
-fn release(namespace: &str, name: &str) -> Release {
-    Release { name: Some(name.into()), namespace: namespace.into(), helm: true, ..Release::default() }
+    Ok(if settings.has_detailed_exit_code && helm_diff::has_changes(&summary) { 2 } else { 0 })
 }
 
 async fn compare(
     session: &Session,
-    planner: &Planner<'_>,
+    snapshot: &Snapshot<'_>,
     comparison: Comparison,
-    rules: &Rules,
+    settings: &Arc<plan::Settings>,
     secrets: Secrets,
-) -> Result<Findings> {
+) -> Result<Vec<Release>> {
     let namespace = session.target.namespace();
     let id = |name: &str| {
         let (namespace, name) = name.split_once('/').unwrap_or((namespace, name));
         ReleaseId { namespace: namespace.into(), name: name.into() }
     };
     let ([(old_id, old), (new_id, new)], pairing) = match comparison {
-        Comparison::Upgrade { render, may_be_new } => {
-            let findings = session.plan_chart(planner, &render, secrets).await?;
-            let exists = findings.releases.iter().any(|release| release.status.is_some());
+        Comparison::Upgrade { render, flags, may_be_new } => {
+            let name = render.release.clone();
+            let upgrade = session.render(snapshot, render, flags, secrets).await?;
             ensure!(
-                exists || may_be_new,
-                "there is no release {} in {namespace}; --allow-unreleased shows its install",
-                render.release
+                may_be_new || !upgrade.installs(),
+                "there is no release {name} in {namespace}; --allow-unreleased shows its install"
             );
-            return Ok(findings);
+            return Ok(session.plan(snapshot, &[upgrade], settings).await);
         }
-        Comparison::Rollback { release, revision } => return planner.rollback(&id(&release), revision).await,
+        Comparison::Rollback { release, revision, flags } => {
+            let rollback = installed::rollback(snapshot, &id(&release), revision, flags).await?;
+            return Ok(session.plan(snapshot, &[rollback], settings).await);
+        }
         Comparison::Revisions { release, old, new } => {
             ([(id(&release), Some(old)), (id(&release), new)], Pairing::ByName)
         }
         Comparison::Releases(names) => (names.map(|name| (id(&name), None)), Pairing::ByTemplate),
         Comparison::Charts { .. } | Comparison::Version => unreachable!("these need no cluster"),
     };
-    let (old, new) = tokio::try_join!(planner.revision(&old_id, old), planner.revision(&new_id, new))?;
+    let (old, new) =
+        tokio::try_join!(installed::revision(snapshot, &old_id, old), installed::revision(snapshot, &new_id, new))?;
     let charts = (&old.chart.name, &new.chart.name);
     ensure!(
         pairing == Pairing::ByName || charts.0 == charts.1,
@@ -111,5 +112,5 @@ async fn compare(
         charts.0,
         charts.1
     );
-    Ok(offline::compare(&old.documents, &new.documents, release(&new_id.namespace, &new_id.name), pairing, rules))
+    Ok(vec![plan::compare(&old.documents, &new.documents, new_id, pairing, settings)])
 }

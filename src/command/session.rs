@@ -1,5 +1,6 @@
 //! A connection to the cluster, and what every command does around its own work.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -7,55 +8,77 @@ use indicatif::ProgressBar;
 
 use super::terminal;
 use crate::cluster::{Cluster, Connection, Error, Reason, Target};
-use crate::findings::Findings;
+use crate::findings::{ClusterFindings, Release};
 use crate::helm::marks::ReleaseId;
 use crate::helm::{Helm, Render};
-use crate::plan::{Driver, Options, Planner};
+use crate::plan::{self, ApplyFlags, Event, Upgrade};
 use crate::rules::{Secrets, scrub_helm_error};
-use crate::selector::Rules;
+use crate::snapshot::{Driver, Snapshot};
+use crate::source;
 
 pub struct Session {
     pub target: Target,
     pub cluster: Cluster,
+    progress: ProgressBar,
 }
 
 impl Session {
     pub async fn open(connection: Connection) -> Result<Session> {
         let target = Target::resolve(&connection).await?;
         let cluster = Cluster::connect(&target, &connection).await?;
-        Ok(Session { target, cluster })
+        Ok(Session { target, cluster, progress: ProgressBar::hidden() })
     }
 
-    pub async fn plan_chart(&self, planner: &Planner<'_>, render: &Render, secrets: Secrets) -> Result<Findings> {
-        let helm = Helm::connected(&self.target, &self.cluster)?;
-        let id = ReleaseId { namespace: self.target.namespace().to_owned(), name: render.release.clone() };
-        match planner.plan_chart(&helm, render, &id).await {
-            Ok(findings) => Ok(findings),
-            Err(error) => Err(scrub_helm_error(error, render, planner.past(&id).await.baseline(), secrets).await),
-        }
-    }
-
+    /// Runs `work` on a new snapshot, beside the progress bar and the check of the server's version.
     /// `default_driver` holds where `HELM_DRIVER` is not set.
-    pub async fn plan(
+    pub async fn run(
         &self,
         default_driver: Option<Driver>,
-        rules: &Arc<Rules>,
-        options: Options,
-        work: impl AsyncFnOnce(&Planner) -> Result<Findings>,
-    ) -> Result<Findings> {
-        let bar = ProgressBar::hidden();
-        let planner =
-            Planner::new(&self.cluster, Driver::from_env()?.or(default_driver), rules.clone(), options, bar.clone());
+        work: impl AsyncFnOnce(&Snapshot) -> Result<Vec<Release>>,
+    ) -> Result<ClusterFindings> {
+        let snapshot = Snapshot::new(&self.cluster, Driver::from_env()?.or(default_driver));
+        let is_forbidden =
+            |error: &anyhow::Error| error.downcast_ref().is_some_and(|it: &Error| it.is(Reason::Forbidden));
         let supported = async {
             match self.cluster.version().await {
-                Err(error) if !error.downcast_ref::<Error>().is_some_and(|error| error.is(Reason::Forbidden)) => {
-                    Err(error)
-                }
+                Err(error) if !is_forbidden(&error) => Err(error),
                 _ => Ok(()),
             }
         };
-        let ((), findings) =
-            terminal::with_progress(&bar, async { tokio::try_join!(supported, work(&planner)) }).await?;
-        Ok(Findings { context: self.target.context.clone(), ..findings })
+        let both = async { tokio::try_join!(supported, work(&snapshot)) };
+        let ((), releases) = terminal::with_progress(&self.progress, both).await?;
+        Ok(ClusterFindings { context: self.target.context.clone(), releases })
+    }
+
+    pub async fn plan(
+        &self,
+        snapshot: &Snapshot<'_>,
+        upgrades: &[Upgrade],
+        settings: &Arc<plan::Settings>,
+    ) -> Vec<Release> {
+        let show = |event| match event {
+            Event::Started { objects } => self.progress.set_length(objects as u64),
+            Event::ObjectChecked => self.progress.inc(1),
+        };
+        plan::run(snapshot, upgrades, settings, show).await
+    }
+
+    /// Has Helm render against this cluster. Values are taken out of its errors.
+    pub async fn render(
+        &self,
+        snapshot: &Snapshot<'_>,
+        render: Render,
+        flags: ApplyFlags,
+        secrets: Secrets,
+    ) -> Result<Upgrade> {
+        let helm = Helm::connected(&self.target, &self.cluster)?;
+        let id = ReleaseId { namespace: self.target.namespace().to_owned(), name: render.release.clone() };
+        let render = Rc::new(render);
+        match source::chart::upgrade(snapshot, helm, &id, render.clone(), flags).await {
+            Ok(upgrade) => Ok(upgrade),
+            Err(error) => {
+                Err(scrub_helm_error(error, &render, snapshot.records.state(&id).await.baseline(), secrets).await)
+            }
+        }
     }
 }

@@ -73,10 +73,6 @@ impl Given {
         self.values_of(name).last() == Some("true")
     }
 
-    pub fn turn_on(&mut self, name: &str) {
-        self.0.extend(all().find(|flag| flag.name == name).map(|flag| (flag, "true".into())));
-    }
-
     /// The values of `--set` in all its forms.
     pub fn assignments(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter(|(flag, _)| flag.name.starts_with("set")).map(|(_, value)| value.as_str())

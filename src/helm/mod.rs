@@ -8,15 +8,15 @@ mod memory_driver;
 mod program;
 mod record;
 mod render;
-mod size;
+mod version;
 
-pub use history::{History, Revision, Revisions};
+pub use history::{History, ReleaseState, Revision, RevisionStatus, Revisions};
 pub use inputs::{Content, Inputs};
 pub use memory_driver::MemoryDriver;
-pub use program::{Helm, Major};
+pub use program::Helm;
 pub use record::{Chart, Record};
 pub use render::{Capabilities, Render, Rendered};
-pub use size::share_of_record;
+pub use version::{Behavior, Version};
 
 /// The order in which Helm installs kinds (`InstallOrder`); all others follow.
 const INSTALL_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \

@@ -14,12 +14,6 @@ use tokio::process::Command;
 use super::MemoryDriver;
 use crate::cluster::{Cluster, Relay, Target};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Major {
-    Three,
-    Four,
-}
-
 /// What Helm wrote to stderr when it failed.
 #[derive(Debug, thiserror::Error)]
 #[error("helm failed: {0}")]
@@ -47,12 +41,6 @@ impl Helm {
             std::env::vars_os().map(|(name, _)| name).filter(|name| name.as_encoded_bytes().starts_with(b"HELM_KUBE"));
         helm.environment.extend(overrides.map(|name| (name, OsString::new())));
         Ok(Helm { relay: Some((Relay::new(cluster)?, target.namespace().into())), ..helm })
-    }
-
-    /// 17 for Helm 3.17.
-    pub async fn minor_of_three(&self) -> Option<u32> {
-        let version = self.run(&["version".into(), "--short".into()], &[], None).await.ok()?;
-        str::from_utf8(&version).ok()?.strip_prefix("v3.")?.split('.').next()?.parse().ok()
     }
 
     pub(super) async fn run(

@@ -9,15 +9,16 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
+use super::RevisionStatus;
 use crate::manifest::{self, Document, Json, MAX_INPUT_BYTES, Role};
 
 #[derive(Debug)]
 pub struct Record {
     pub revision: u32,
-    pub status: String,
+    pub status: RevisionStatus,
     pub chart: Chart,
     /// Only Helm 4 writes this: `ssa` or `csa`.
-    pub apply_method: Option<String>,
+    apply_method: Option<String>,
     /// The values that the user gave, as JSON.
     pub values: Option<Box<RawValue>>,
     /// The chart's own values, as JSON.
@@ -107,7 +108,7 @@ impl Record {
         let chart = release.chart.unwrap_or_default();
         Ok(Record {
             revision: release.version,
-            status: release.info.status,
+            status: RevisionStatus::parse(&release.info.status),
             chart: chart.metadata.unwrap_or_default(),
             apply_method: release.apply_method,
             values: release.config,
@@ -120,8 +121,22 @@ impl Record {
         self.documents.iter().filter(|document| document.role == Role::Object)
     }
 
+    pub fn is_by_helm_4(&self) -> bool {
+        self.apply_method.is_some()
+    }
+
     pub fn is_server_side(&self) -> bool {
         self.apply_method.as_deref() == Some("ssa")
+    }
+
+    /// A first revision that is deployed.
+    #[cfg(test)]
+    pub fn for_test(chart: &str, server_side: bool, manifest: &str) -> std::sync::Arc<Record> {
+        let release = serde_json::json!({
+            "version": 1, "info": {"status": "deployed"}, "chart": {"metadata": {"name": chart}},
+            "apply_method": server_side.then_some("ssa"), "manifest": manifest,
+        });
+        Record::from_json(release.to_string().as_bytes(), "test").unwrap().into()
     }
 }
 

@@ -12,11 +12,11 @@ use tempfile::NamedTempFile;
 
 use super::flags::{Given, PassedTo};
 use super::program::Failure;
-use super::{Helm, Inputs, Major, MemoryDriver, Record};
+use super::{Helm, Inputs, MemoryDriver, Record};
 use crate::manifest::{self, Document};
 use crate::task::compute;
 
-/// What stops a dry run without a stand-in history, although the chart itself renders.
+/// What stops a dry run without the memory driver, although the chart itself renders.
 const OBSTACLES: [&str; 6] = [
     "no matches for kind",
     "unable to decode",
@@ -44,7 +44,6 @@ pub struct Rendered {
     pub record: Record,
     /// The same, as Helm would store it before packing.
     pub json: Bytes,
-    pub helm: Major,
     /// The top-level chart's `crds/`. Helm prints nothing of its subcharts.
     pub crds: Vec<Document>,
     /// Whether a second render might come out otherwise.
@@ -66,7 +65,7 @@ impl Render {
     pub async fn dry_run(&self, helm: &Helm, history: Option<&MemoryDriver>) -> Result<Option<Rendered>> {
         // helmdrift checks ownership itself, and the server validates.
         let ours = ["--take-ownership", "--disable-openapi-validation", "--output=json", "--dry-run=server"];
-        // A Helm that passed over the stand-in must not render an install in place of the upgrade.
+        // A Helm that passed over the memory driver must not render an install in place of the upgrade.
         let install = history.is_none_or(|history| !history.is_installed).then_some("--install");
         let ours = install.into_iter().chain(ours).map(String::from);
         let theirs = self.inputs.arguments(&self.flags, |to| to != PassedTo::Neither)?;
@@ -117,11 +116,6 @@ impl Render {
         .await
     }
 
-    /// Whether Helm can be run again with the same input.
-    pub fn is_repeatable(&self) -> bool {
-        true
-    }
-
     fn reuses_values(&self) -> bool {
         let gives_values = self.flags.values_of("values").chain(self.flags.assignments()).next().is_some();
         let asked = self.flags.is_on("reuse-values") || self.flags.is_on("reset-then-reuse-values");
@@ -170,6 +164,5 @@ fn read_dry_run(output: &Bytes) -> Result<Rendered> {
     }
     let may_vary = record.chart.dependencies.is_some()
         || templates.iter().flatten().any(|file| VARYING_FUNCTIONS.is_match(&content(file)));
-    let helm = if record.apply_method.is_some() { Major::Four } else { Major::Three };
-    Ok(Rendered { record, json: output.slice_ref(json), helm, crds, may_vary })
+    Ok(Rendered { record, json: output.slice_ref(json), crds, may_vary })
 }

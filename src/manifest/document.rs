@@ -160,6 +160,11 @@ impl Document {
         group_of(&self.api_version)
     }
 
+    /// In the namespace that it names itself, if any.
+    pub fn id(&self) -> ObjectId {
+        self.id_in(self.namespace.as_deref())
+    }
+
     pub fn id_in(&self, namespace: Option<&str>) -> ObjectId {
         ObjectId {
             namespace: namespace.map(str::to_owned),
@@ -179,6 +184,10 @@ impl Document {
             Role::Hook(events) => events,
             _ => &[],
         }
+    }
+
+    pub fn is_hook(&self) -> bool {
+        matches!(self.role, Role::Hook(_))
     }
 
     pub fn is_test(&self) -> bool {

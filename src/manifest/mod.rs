@@ -1,12 +1,16 @@
 //! Text becomes objects, read as Helm reads it.
 
+mod crd;
 mod document;
 mod input;
 mod large;
+mod pairing;
 mod scalar;
 mod stream;
 pub mod yaml;
 
+pub use crd::CrdSpec;
 pub use document::{Document, Json, ListFault, ObjectId, Place, Role, are_test_events, group_of};
 pub use input::{MAX_INPUT_BYTES, decode, read_inputs, read_limited};
+pub use pairing::pair_by;
 pub use stream::parse;

@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::line::{Line, Tone, counted};
 use super::{Detail, values};
 use crate::diff::{Path, Step};
-use crate::findings::{Action, Cause, Change, Drift, Fate, Question, Release, Resource};
+use crate::findings::{Cause, Change, Drift, Fate, Question, Rejection, Release, Resource, Verdict};
 
 const FEWEST_TO_FOLD: usize = 3;
 const MAX_FIELDS: usize = 30;
@@ -61,9 +61,7 @@ impl Writer<'_> {
     }
 
     pub fn release_entry(&self, release: &Release) -> Option<Entry> {
-        let obstacles = release.rejections.iter();
-        let mut lines: Vec<_> =
-            obstacles.flat_map(|it| message(&it.rejection).chain(it.hint.as_deref().map(hint))).collect();
+        let mut lines: Vec<_> = release.rejections.iter().flat_map(rejection).collect();
         let (weight, sign, tag) = if lines.is_empty() {
             (Weight::Unknown, '?', "not checked in full")
         } else {
@@ -80,7 +78,7 @@ impl Writer<'_> {
         })
     }
 
-    pub fn entries(&self, resources: &[&Resource]) -> Vec<Entry> {
+    pub fn entries(&self, resources: &[Resource]) -> Vec<Entry> {
         let folds = self.question == Question::Upgrade && self.detail == Detail::Normal;
         let (folded, mut entries) = self.fold(if folds { resources } else { &[] });
         entries.extend(resources.iter().filter_map(|resource| self.entry(resource, &folded)));
@@ -89,9 +87,9 @@ impl Writer<'_> {
     }
 
     /// Takes out the changes that several objects share, one entry for each set of such objects.
-    fn fold<'r>(&self, resources: &[&'r Resource]) -> (HashSet<&'r Change>, Vec<Entry>) {
+    fn fold<'r>(&self, resources: &'r [Resource]) -> (HashSet<&'r Change>, Vec<Entry>) {
         let mut holders = HashMap::<&Change, Vec<usize>>::new();
-        for (index, resource) in resources.iter().enumerate().filter(|(_, it)| it.action == Action::Change) {
+        for (index, resource) in resources.iter().enumerate().filter(|(_, it)| it.verdict.is_change()) {
             resource
                 .changes
                 .iter()
@@ -105,9 +103,9 @@ impl Writer<'_> {
         let folded = groups.values().flatten().copied().collect();
         let entry = |(holders, mut changes): (Vec<usize>, Vec<&Change>)| {
             changes.sort_by_cached_key(|change| change.field.to_string());
-            let holders: Vec<_> = holders.into_iter().map(|index| resources[index]).collect();
+            let holders: Vec<_> = holders.into_iter().map(|index| &resources[index]).collect();
             let in_template = changes.iter().any(|change| change.field.starts_with(&["spec", "template"]));
-            let restarts = holders.iter().filter(|resource| in_template && resource.restarts).count();
+            let restarts = holders.iter().filter(|resource| in_template && resource.restarts()).count();
             let mut lines = self.fields(changes.iter().map(|change| self.change(change, &[])), changes.len());
             lines.push(Line::new(Tone::Faint, 4, format!("in {}", self.titles(&holders))));
             let tags = (restarts > 0).then(|| format!("restarts the pods of {restarts}")).into_iter().collect();
@@ -125,22 +123,15 @@ impl Writer<'_> {
 
     /// `None` for an object about which there is nothing to say.
     pub fn entry(&self, resource: &Resource, folded: &HashSet<&Change>) -> Option<Entry> {
-        let (action, is_audit) = (resource.action, self.question == Question::Audit);
-        if is_audit && !matches!(action, Action::Unknown | Action::Reject) {
-            return None;
-        }
-        let mut lines = Vec::new();
-        if let Some(obstacle) = &resource.obstacle {
-            lines.extend(message(&obstacle.rejection).chain(obstacle.hint.as_deref().map(hint)));
-        }
-        lines.extend(
-            resource
-                .note
-                .iter()
-                .filter(|_| resource.verified || action == Action::Unknown)
-                .flat_map(|note| message(note)),
-        );
-        lines.extend(resource.destroys.iter().map(|data| Line::new(Tone::Plain, 4, format!("deletes {data}"))));
+        let (verdict, is_audit) = (&resource.verdict, self.question == Question::Audit);
+        let mut lines: Vec<_> = match verdict {
+            Verdict::Reject(why) => rejection(why).collect(),
+            Verdict::Unknown(why) => message(why).collect(),
+            _ if is_audit => return None,
+            _ => Vec::new(),
+        };
+        lines.extend(resource.note.iter().flat_map(|note| message(note)));
+        lines.extend(verdict.destroys().map(|data| Line::new(Tone::Plain, 4, format!("deletes {data}"))));
         lines
             .extend(resource.warnings.iter().map(|warning| Line::new(Tone::Changed, 4, format!("warning: {warning}"))));
 
@@ -152,38 +143,36 @@ impl Writer<'_> {
             .changes
             .iter()
             .filter(|_| !is_audit)
-            .filter(|change| {
-                action != Action::Change || !folded.contains(change) || !drift.at(&change.field).is_empty()
-            })
+            .filter(|change| !verdict.is_change() || !folded.contains(change) || !drift.at(&change.field).is_empty())
             .collect();
         lines.extend(
             self.fields(changes.iter().map(|change| self.change(change, drift.at(&change.field))), changes.len()),
         );
-        if self.detail == Detail::Full && matches!(action, Action::Add | Action::Remove) {
+        if self.detail == Detail::Full && matches!(verdict, Verdict::Add | Verdict::Remove { .. }) {
             let [before, after] =
                 [&resource.bodies.before, &resource.bodies.after].map(|body| body.as_ref().map(|body| body.value()));
             lines.extend(values::lines(before.as_ref(), after.as_ref(), self.detail));
         }
 
-        let (weight, sign, tag) = match action {
-            Action::Reject if is_audit => (Weight::Fails, '!', Some("an upgrade would fail")),
-            Action::Reject => (Weight::Fails, '!', Some("would fail")),
-            Action::Unknown => (Weight::Unknown, '?', Some("could not be checked")),
-            Action::Remove if resource.destroys.is_some() => (Weight::Destroys, '-', Some("destroys data")),
-            Action::Remove => (Weight::Removes, '-', None),
-            Action::Add if resource.is_missing() => (Weight::Undoes, '+', Some("drift: deleted from the cluster")),
-            Action::Add => (Weight::Adds, '+', None),
-            Action::Keep => (Weight::Remark, '=', Some("leaves the release, stays in the cluster")),
-            Action::Change if resource.adopted => (Weight::Changes, '~', Some("adopted into the release")),
-            Action::Change | Action::Unchanged if lines.is_empty() => return None,
-            Action::Change if !undone.is_empty() => (Weight::Undoes, '~', Some("undoes an edit")),
-            Action::Change if resource.restarts => (Weight::Restarts, '~', None),
-            Action::Change => (Weight::Changes, '~', None),
-            Action::Unchanged => (Weight::Remark, '=', Some("unchanged")),
+        let (weight, sign, tag) = match verdict {
+            Verdict::Reject(_) if is_audit => (Weight::Fails, '!', Some("an upgrade would fail")),
+            Verdict::Reject(_) => (Weight::Fails, '!', Some("would fail")),
+            Verdict::Unknown(_) => (Weight::Unknown, '?', Some("could not be checked")),
+            Verdict::Remove { destroys: Some(_) } => (Weight::Destroys, '-', Some("destroys data")),
+            Verdict::Remove { .. } => (Weight::Removes, '-', None),
+            Verdict::Add if resource.is_missing() => (Weight::Undoes, '+', Some("drift: deleted from the cluster")),
+            Verdict::Add => (Weight::Adds, '+', None),
+            Verdict::Keep => (Weight::Remark, '=', Some("leaves the release, stays in the cluster")),
+            Verdict::Change { adopts: true, .. } => (Weight::Changes, '~', Some("adopted into the release")),
+            Verdict::Change { .. } | Verdict::Unchanged if lines.is_empty() => return None,
+            Verdict::Change { .. } if !undone.is_empty() => (Weight::Undoes, '~', Some("undoes an edit")),
+            Verdict::Change { .. } if resource.restarts() => (Weight::Restarts, '~', None),
+            Verdict::Change { .. } => (Weight::Changes, '~', None),
+            Verdict::Unchanged => (Weight::Remark, '=', Some("unchanged")),
         };
-        let mut tags: Vec<_> =
-            tag.into_iter().chain(resource.restarts.then_some("restarts its pods")).map(str::to_owned).collect();
-        tags.extend((!resource.verified && action != Action::Unknown).then(|| "not verified".into()));
+        let restarts = resource.restarts().then_some("restarts its pods");
+        let unverified = resource.unverified.as_ref().map(|_| "not verified");
+        let tags = [tag, restarts, unverified].into_iter().flatten().map(str::to_owned).collect();
         let events =
             if resource.events.is_empty() { String::new() } else { format!(" (hook: {})", resource.events.join(", ")) };
         Some(Entry { weight, sign, title: self.title(resource) + &events, tags, lines, remarks })
@@ -236,12 +225,14 @@ impl Writer<'_> {
     }
 
     /// Each reason once, however many objects it holds for.
-    pub fn doubts<'r>(&self, resources: impl Iterator<Item = &'r Resource>) -> Vec<String> {
-        let mut doubts = BTreeMap::<_, Vec<_>>::new();
-        for resource in resources.filter(|resource| !resource.verified && resource.action != Action::Unknown) {
-            doubts.entry(resource.note.as_deref().unwrap_or_default()).or_default().push(resource);
+    pub fn unverified_notes<'r>(&self, resources: impl Iterator<Item = &'r Resource>) -> Vec<String> {
+        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+        for resource in resources {
+            if let Some(reason) = &resource.unverified {
+                by_reason.entry(reason.to_string()).or_default().push(resource);
+            }
         }
-        doubts
+        by_reason
             .into_iter()
             .map(|(note, resources)| format!("not verified: {note} ({})", self.titles(&resources)))
             .collect()
@@ -277,6 +268,10 @@ fn message(text: &str) -> impl Iterator<Item = Line> {
         Some((end, _)) => Line::new(Tone::Plain, 4, format!("{}...", &line[..end])),
         None => Line::new(Tone::Plain, 4, line),
     })
+}
+
+fn rejection(rejection: &Rejection) -> impl Iterator<Item = Line> {
+    message(&rejection.message).chain(rejection.hint.as_deref().map(hint))
 }
 
 fn hint(text: &str) -> Line {

@@ -9,9 +9,9 @@ use similar::TextDiff;
 
 use super::line::{Line, Tone, join};
 use super::unified::{as_yaml, diff_line};
-use super::{Detail, View, text};
-use crate::diff::{Locator, Path, Step};
-use crate::findings::{Action, Change, Resource};
+use super::{Detail, Summary, View, text};
+use crate::diff::{Locator, Path, Step, bookkeeping};
+use crate::findings::{Change, Release, Resource, Verdict};
 use crate::manifest::{Json, group_of};
 use crate::rules::Report;
 
@@ -70,22 +70,28 @@ struct Entry<'a> {
 }
 
 /// Whether a caller should upgrade. A predicted failure counts, as the caller may know a flag that gets past it.
-pub fn has_changes(report: &Report) -> bool {
-    report.summary.has_changes() || report.summary.keep + report.summary.reject > 0
+pub fn has_changes(summary: &Summary) -> bool {
+    summary.has_changes() || summary.keep + summary.reject > 0
+}
+
+/// A release that fails as a whole has no object to show it by, and a blank output would read as "unchanged".
+fn as_resource(release: &Release) -> Option<Resource> {
+    Some(Resource {
+        api_version: "helm.sh/v1".into(),
+        kind: "Release".into(),
+        name: release.name.clone().unwrap_or_default(),
+        verdict: Verdict::Reject(release.rejections.first()?.clone()),
+        ..Resource::default()
+    })
 }
 
 pub fn write(report: &Report, style: &Style, color: bool) -> String {
-    // A release that fails as a whole has no object to show it by, and a blank output would read as "unchanged".
-    let failing = report.releases.iter().enumerate().filter(|(_, release)| !release.rejections.is_empty());
-    let releases: Vec<_> = failing
-        .map(|(release_index, release)| {
-            let (api_version, kind, name) =
-                ("helm.sh/v1".into(), "Release".into(), release.name.clone().unwrap_or_default());
-            Resource { api_version, kind, name, release_index, action: Action::Reject, ..Resource::default() }
-        })
-        .collect();
-    let resources = report.resources.par_iter().chain(&report.hooks).chain(&releases);
-    let mut entries: Vec<_> = resources.filter_map(|resource| entry(report, resource, style)).collect();
+    let failing: Vec<_> = report.releases().map(as_resource).collect();
+    let mut entries = Vec::new();
+    for (release, failing) in report.releases().zip(&failing) {
+        let resources = release.objects.par_iter().chain(&release.hooks).chain(failing);
+        entries.par_extend(resources.filter_map(|resource| entry(release, resource, style)));
+    }
     entries.sort_by_cached_key(Entry::key);
     pair_renames(&mut entries, style.find_renames);
     let bodies: Vec<_> = entries.par_iter_mut().map(|entry| entry.body(style)).collect();
@@ -111,13 +117,11 @@ pub fn write(report: &Report, style: &Style, color: bool) -> String {
     }
 }
 
-fn entry<'a>(report: &'a Report, resource: &'a Resource, style: &Style) -> Option<Entry<'a>> {
+fn entry<'a>(release: &'a Release, resource: &'a Resource, style: &Style) -> Option<Entry<'a>> {
     let text = |body: &Option<Json>| {
         let mut object = body.as_ref()?.value();
-        let data = object
-            .get_mut("data")
-            .and_then(Value::as_object_mut)
-            .filter(|_| style.decodes_secrets && resource.is_secret());
+        let decodes = style.decodes_secrets && bookkeeping::is_secret(&object);
+        let data = object.get_mut("data").and_then(Value::as_object_mut).filter(|_| decodes);
         for value in data.into_iter().flat_map(|data| data.values_mut()) {
             if let Some(bytes) = value.as_str().and_then(|text| BASE64_STANDARD.decode(text).ok()) {
                 *value = String::from_utf8_lossy(&bytes).into();
@@ -127,15 +131,15 @@ fn entry<'a>(report: &'a Report, resource: &'a Resource, style: &Style) -> Optio
         let text = source + &as_yaml(Some(&Json::new(&object)));
         Some(if style.strips_carriage_returns { text.replace("\\r\\n", "\\n") } else { text })
     };
-    let kind = match resource.action {
-        Action::Unchanged | Action::Unknown => return None,
-        Action::Remove | Action::Keep => Kind::Remove,
-        Action::Add => Kind::Add,
-        Action::Reject if resource.bodies.before.is_none() && resource.bodies.after.is_some() => Kind::Add,
-        Action::Change if resource.adopted => Kind::Ownership,
-        Action::Change | Action::Reject => Kind::Modify,
+    let kind = match resource.verdict {
+        Verdict::Unchanged | Verdict::Unknown(_) => return None,
+        Verdict::Remove { .. } | Verdict::Keep => Kind::Remove,
+        Verdict::Add => Kind::Add,
+        Verdict::Reject(_) if resource.bodies.before.is_none() && resource.bodies.after.is_some() => Kind::Add,
+        Verdict::Change { adopts: true, .. } => Kind::Ownership,
+        Verdict::Change { .. } | Verdict::Reject(_) => Kind::Modify,
     };
-    let namespace = resource.namespace.as_ref().unwrap_or(&report.releases[resource.release_index].namespace);
+    let namespace = resource.namespace.as_ref().unwrap_or(&release.namespace);
     let [before, after] = [&resource.bodies.before, &resource.bodies.after].map(|body| text(body).unwrap_or_default());
     Some(Entry { resource, namespace, kind, before, after })
 }

@@ -8,12 +8,11 @@ use super::entry::{Entry, Writer};
 use super::line::{join, printable};
 use super::outline;
 use super::{FailOn, View, text};
-use crate::findings::Action;
 use crate::rules::Report;
 
 pub fn write(report: &Report, view: View) -> String {
     let mut suites = quick_junit::Report::new("helmdrift");
-    for (release, resources, hooks) in outline::by_release(report) {
+    for release in report.releases() {
         let writer = Writer { namespace: &release.namespace, question: report.question, detail: view.detail };
         let class = format!("{}/{}", release.namespace, release.name.as_deref().unwrap_or("(no release)"));
         let case = |name: &str, is_error: bool, is_failure: bool, entries: Vec<Entry>| {
@@ -41,12 +40,12 @@ pub fn write(report: &Report, view: View) -> String {
             is_rejected,
             writer.release_entry(release).into_iter().collect(),
         ));
-        for resource in resources.into_iter().chain(hooks) {
+        for resource in release.resources() {
             let entries =
                 writer.entry(resource, &HashSet::new()).into_iter().chain(writer.drift_entry(resource)).collect();
             let is_failure = view.fail_on.iter().any(|finding| finding.is_met_by(resource));
             let name = writer.title(resource) + if resource.events.is_empty() { "" } else { " (hook)" };
-            suite.add_test_case(case(&name, resource.action == Action::Unknown, is_failure, entries));
+            suite.add_test_case(case(&name, resource.verdict.is_unknown(), is_failure, entries));
         }
         suites.add_test_suite(suite);
     }

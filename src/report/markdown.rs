@@ -29,10 +29,9 @@ pub fn write(report: &Report, view: View) -> String {
         let row = |section| format!("| {} |\n", text::audit_row(section).map(|text| cell(&text)).join(" | "));
         page.add_table(&text::AUDIT_COLUMNS, sections.iter().map(row))
     } else {
-        let context = report.context.as_ref().map(|context| format!(" (context {context})")).unwrap_or_default();
         page.add_all(
             "\n",
-            sections.iter().map(|section| format!("- {}\n", span(&(section.heading.clone() + &context)))),
+            sections.iter().map(|section| format!("- {}\n", span(&section.heading_with_context()))),
             MAX_BYTES / 8,
         )
     };

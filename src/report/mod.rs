@@ -3,10 +3,12 @@
 mod entry;
 mod escape;
 pub mod helm_diff;
+mod json;
 mod junit;
 mod line;
 mod markdown;
 mod outline;
+mod summary;
 mod text;
 mod unified;
 mod values;
@@ -14,7 +16,9 @@ mod verdict;
 
 use clap::ValueEnum;
 
+pub use json::schema;
 pub use line::printable;
+pub use summary::Summary;
 pub use verdict::{FailOn, exit_status};
 
 use crate::rules::Report;
@@ -58,10 +62,10 @@ impl Format {
         match self {
             Format::Text => text::write(report, view),
             Format::Diff => unified::write(report, view),
-            Format::Json => json(report),
+            Format::Json => json(&json::Report::of(report)),
             Format::Markdown => markdown::write(report, view),
             Format::Junit => junit::write(report, view),
-            Format::Yaml => escape::yaml(report),
+            Format::Yaml => escape::yaml(&json::Report::of(report)),
         }
     }
 }

@@ -3,8 +3,9 @@
 use super::entry::{Entry, Weight};
 use super::line::{Line, Tone, join};
 use super::outline::{self, Section};
-use super::{Detail, View, verdict};
-use crate::findings::{Action, Question};
+use super::{Detail, Summary, View, verdict};
+use crate::findings::{Question, ReleaseStatus};
+use crate::helm::RevisionStatus;
 use crate::rules::Report;
 
 pub fn write(report: &Report, view: View) -> String {
@@ -17,8 +18,8 @@ pub fn write(report: &Report, view: View) -> String {
     let is_quiet =
         |section: &Section| section.entries.is_empty() && section.drift.is_empty() && section.notes.is_empty();
     for (index, section) in sections.iter().filter(|section| !(is_audit && is_quiet(section))).enumerate() {
-        let context = report.context.as_ref().filter(|_| index == 0).map(|context| format!(" (context {context})"));
-        blocks.push(vec![Line::new(Tone::Heading, 0, section.heading.clone() + &context.unwrap_or_default())]);
+        let heading = if index == 0 { section.heading_with_context() } else { section.heading.clone() };
+        blocks.push(vec![Line::new(Tone::Heading, 0, heading)]);
         let drift_heading = (!is_audit).then_some("Drift that this upgrade leaves in place");
         for (heading, entries) in
             [(None, &section.entries), (drift_heading, &section.drift), (Some("Hooks"), &section.hooks)]
@@ -52,7 +53,10 @@ pub fn remarks(report: &Report) -> String {
         lines.extend(section.notes.iter().map(|note| note_line(note)));
     }
     lines.extend(report.notes.iter().map(|note| note_line(note)));
-    lines.extend((report.summary.reject + report.summary.unknown > 0).then(|| last_line(report)));
+    let summary = Summary::of(report);
+    if summary.reject + summary.unknown > 0 {
+        lines.push(last_line(report));
+    }
     join(&lines, false)
 }
 
@@ -78,22 +82,24 @@ fn note_line(note: &str) -> Line {
 }
 
 fn last_line(report: &Report) -> Line {
-    let is_alarming = report.summary.unknown > 0 || report.question == Question::Upgrade && report.summary.reject > 0;
+    let summary = Summary::of(report);
+    let is_alarming = summary.unknown > 0 || report.question == Question::Upgrade && summary.reject > 0;
     let text = format!("{} {}", verdict::headline(report), verdict::counts(report));
     Line::new(if is_alarming { Tone::Alarm } else { Tone::Heading }, 0, text.trim_end())
 }
 
 pub const AUDIT_COLUMNS: [&str; 7] = ["NAMESPACE", "RELEASE", "REVISION", "STATUS", "OBJECTS", "DRIFTED", "MISSING"];
 
-pub fn audit_row(Section { release, resources, .. }: &Section) -> [String; 7] {
-    let is_known = release.error.is_none() && resources.iter().all(|resource| resource.action != Action::Unknown);
+pub fn audit_row(Section { release, .. }: &Section) -> [String; 7] {
+    let resources = &release.objects;
+    let is_known = release.error.is_none() && resources.iter().all(|resource| !resource.verdict.is_unknown());
     let count = |count: usize| if is_known || count > 0 { count.to_string() } else { "?".into() };
     let missing = resources.iter().filter(|resource| resource.is_missing()).count();
     [
         release.namespace.clone(),
         release.name.clone().unwrap_or_default(),
-        release.revision.map_or("?".into(), |revision| revision.to_string()),
-        release.status.clone().unwrap_or_default(),
+        release.status.revision().map_or("?".into(), |revision| revision.to_string()),
+        release.status.name().unwrap_or_default(),
         count(resources.len()),
         count(resources.iter().filter(|resource| !resource.drift.is_empty()).count() - missing),
         count(missing),
@@ -101,9 +107,9 @@ pub fn audit_row(Section { release, resources, .. }: &Section) -> [String; 7] {
 }
 
 fn table(sections: &[Section]) -> Vec<Line> {
-    let tone = |section: &Section| match section.release.status.as_deref() {
-        Some("deployed") if section.drift.is_empty() => Tone::Plain,
-        Some("deployed") => Tone::Changed,
+    let tone = |section: &Section| match section.release.status {
+        ReleaseStatus::Installed { last: RevisionStatus::Deployed, .. } if section.drift.is_empty() => Tone::Plain,
+        ReleaseStatus::Installed { last: RevisionStatus::Deployed, .. } => Tone::Changed,
         _ => Tone::Alarm,
     };
     let rows: Vec<_> = [(Tone::Heading, AUDIT_COLUMNS.map(String::from))]

@@ -6,17 +6,14 @@ use similar::{ChangeTag, TextDiff};
 use super::View;
 use super::line::{Line, Tone, join};
 use crate::diff::bookkeeping;
-use crate::findings::{Action, Resource};
+use crate::findings::{Resource, Verdict};
 use crate::manifest::{Json, yaml};
 use crate::rules::Report;
 
 pub fn write(report: &Report, view: View) -> String {
-    let shown = report
-        .resources
-        .par_iter()
-        .chain(&report.hooks)
-        .filter(|resource| !matches!(resource.action, Action::Unchanged | Action::Keep));
-    shown.map(|resource| join(&lines(resource), view.color)).collect()
+    let is_shown = |resource: &&Resource| !matches!(resource.verdict, Verdict::Unchanged | Verdict::Keep);
+    let shown: Vec<_> = report.objects().chain(report.hooks()).filter(is_shown).collect();
+    shown.into_par_iter().map(|resource| join(&lines(resource), view.color)).collect()
 }
 
 fn lines(resource: &Resource) -> Vec<Line> {

@@ -2,9 +2,10 @@
 
 use clap::ValueEnum;
 
+use super::Summary;
 use super::line::counted;
-use crate::findings::{Action, Question, Resource};
-use crate::rules::{Report, Summary};
+use crate::findings::{Question, Resource};
+use crate::rules::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum FailOn {
@@ -17,18 +18,17 @@ pub enum FailOn {
 impl FailOn {
     pub(super) fn is_met_by(self, resource: &Resource) -> bool {
         match self {
-            FailOn::Change => matches!(resource.action, Action::Add | Action::Change | Action::Remove | Action::Reject),
+            FailOn::Change => resource.verdict.writes() || resource.verdict.is_reject(),
             FailOn::Drift => !resource.drift.is_empty(),
-            FailOn::Destroy => resource.destroys.is_some(),
-            FailOn::Reject => resource.action == Action::Reject,
+            FailOn::Destroy => resource.verdict.destroys().is_some(),
+            FailOn::Reject => resource.verdict.is_reject(),
         }
     }
 }
 
 pub fn exit_status(report: &Report, fail_on: &[FailOn]) -> u8 {
-    let is_met =
-        |finding: &FailOn| report.resources.iter().chain(&report.hooks).any(|resource| finding.is_met_by(resource));
-    match report.summary {
+    let is_met = |finding: &FailOn| report.objects().chain(report.hooks()).any(|resource| finding.is_met_by(resource));
+    match Summary::of(report) {
         Summary { unknown: 1.., .. } => 2,
         Summary { reject: 1.., .. } if fail_on.contains(&FailOn::Reject) => 3,
         Summary { reject: 1.., .. } if fail_on.contains(&FailOn::Change) => 1,
@@ -38,7 +38,7 @@ pub fn exit_status(report: &Report, fail_on: &[FailOn]) -> u8 {
 
 /// What matters most, without the counts.
 pub(super) fn headline(report: &Report) -> &'static str {
-    let summary = &report.summary;
+    let summary = Summary::of(report);
     match report.question {
         _ if summary.unknown > 0 => "Could not check everything.",
         Question::Audit if summary.drifted > 0 => "Drift found.",
@@ -53,7 +53,7 @@ pub(super) fn headline(report: &Report) -> &'static str {
 }
 
 pub(super) fn counts(report: &Report) -> String {
-    let summary = &report.summary;
+    let summary = Summary::of(report);
     let sentence = |parts: &[(usize, &str)]| {
         let parts: Vec<_> =
             parts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
@@ -62,8 +62,8 @@ pub(super) fn counts(report: &Report) -> String {
     let objects = match report.question {
         Question::Audit => Some(format!(
             "{} in {}.",
-            counted(report.resources.len(), "object"),
-            counted(report.releases.len(), "release")
+            counted(report.objects().count(), "object"),
+            counted(report.releases().count(), "release")
         )),
         Question::Upgrade => sentence(&[
             (summary.add, "to add"),
@@ -77,7 +77,7 @@ pub(super) fn counts(report: &Report) -> String {
     };
     let drift = match report.question {
         Question::Audit => sentence(&[
-            (report.resources.iter().filter(|it| !it.drift.is_empty()).count(), "drifted"),
+            (report.objects().filter(|it| !it.drift.is_empty()).count(), "drifted"),
             (summary.reject, "would fail an upgrade"),
         ]),
         Question::Upgrade => sentence(&[(summary.drifted, "drifted"), (summary.drift_kept, "left in place")]),

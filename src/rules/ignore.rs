@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::diff::{FieldSet, Path, Shape, graft};
-use crate::findings::{Action, Cause, Change, Drift, Resource};
+use crate::findings::{Cause, Change, Drift, Resource, Verdict};
 use crate::manifest::Json;
 use crate::selector::{Pattern, Rules};
 
@@ -24,8 +24,8 @@ fn apply_to(rules: &Rules, resource: &mut Resource) -> (usize, bool) {
     let Resource { kind, name, shape, changes, drift, .. } = resource;
     let for_anyone = rules.ignore.iter().filter(|rule| rule.manager.is_none());
     let patterns: Vec<&Pattern> = for_anyone.flat_map(|rule| rule.selector.patterns(kind, name)).collect();
-    if patterns.iter().any(|pattern| pattern.is_empty()) && resource.action != Action::Reject {
-        return (usize::from(resource.action != Action::Unchanged || !drift.is_empty()), false);
+    if patterns.iter().any(|pattern| pattern.is_empty()) && !resource.verdict.is_reject() {
+        return (usize::from(resource.verdict != Verdict::Unchanged || !drift.is_empty()), false);
     }
     let is_covered = |path: &Path, a: &Option<Value>, b: &Option<Value>| covered(&patterns, shape, path, [a, b]);
 
@@ -50,8 +50,11 @@ fn apply_to(rules: &Rules, resource: &mut Resource) -> (usize, bool) {
         graft(&mut value, &before.value(), &changed, shape);
         *after = Json::new(&value);
     }
-    if resource.action == Action::Change && !ignored_changes.is_empty() && changes.is_empty() && !resource.adopted {
-        resource.action = Action::Unchanged;
+    if matches!(resource.verdict, Verdict::Change { adopts: false, .. })
+        && !ignored_changes.is_empty()
+        && changes.is_empty()
+    {
+        resource.verdict = Verdict::Unchanged;
     }
     (ignored_changes.len() + ignored_drift.iter().filter(|drift| !changed.touches(&drift.field)).count(), true)
 }

@@ -2,15 +2,10 @@
 
 mod ignore;
 pub mod mask;
-mod summary;
-
-use schemars::JsonSchema;
-use serde::Serialize;
 
 pub use mask::{scrub_helm_error, scrub_helm_text};
-pub use summary::Summary;
 
-use crate::findings::{Action, Findings, Resource};
+use crate::findings::{Findings, Resource};
 use crate::selector::Rules;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,14 +14,12 @@ pub enum Secrets {
     Shown,
 }
 
-/// What helmdrift found.
-#[derive(Debug, Serialize, JsonSchema)]
+/// Findings that are safe to print.
+#[derive(Debug)]
 pub struct Report {
-    /// The version of this format.
-    version: u32,
-    #[serde(flatten)]
     findings: Findings,
-    pub summary: Summary,
+    /// How many objects, changes and drifted fields the rules left out.
+    pub ignored: usize,
 }
 
 impl std::ops::Deref for Report {
@@ -40,21 +33,21 @@ impl std::ops::Deref for Report {
 impl Rules {
     pub fn apply(&self, mut findings: Findings, secrets: Secrets) -> Report {
         let mask = (secrets == Secrets::Masked).then(|| mask::Mask::of(&findings, self));
-        let ignored = ignore::apply(self, &mut findings.resources) + ignore::apply(self, &mut findings.hooks);
-        findings.resources.iter_mut().chain(&mut findings.hooks).for_each(derive_from_what_is_left);
+        let lists = findings.releases_mut().flat_map(|release| [&mut release.objects, &mut release.hooks]);
+        let ignored = lists.map(|resources| ignore::apply(self, resources)).sum();
+        findings.releases_mut().flat_map(|release| release.resources_mut()).for_each(add_patch);
         // Last, so that nothing is derived from masked values.
         if let Some(mut mask) = mask {
             mask.apply(&mut findings);
         }
-        Report { version: 1, summary: Summary::of(&findings, ignored), findings }
+        Report { findings, ignored }
     }
 }
 
-fn derive_from_what_is_left(resource: &mut Resource) {
-    let is_change = resource.action == Action::Change;
-    resource.restarts &=
-        is_change && resource.changes.iter().any(|change| change.field.starts_with(&["spec", "template"]));
-    if let (true, Some(before), Some(after)) = (is_change, &resource.bodies.before, &resource.bodies.after) {
+fn add_patch(resource: &mut Resource) {
+    if let (true, Some(before), Some(after)) =
+        (resource.verdict.is_change(), &resource.bodies.before, &resource.bodies.after)
+    {
         resource.patch = Some(json_patch::diff(&before.value(), &after.value()));
     }
 }

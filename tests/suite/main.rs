@@ -7,16 +7,17 @@ mod connection;
 mod controllers;
 mod faults;
 mod gateways;
+#[path = "../harness/mod.rs"]
 mod harness;
 mod input;
 mod permissions;
 mod plugin;
 mod properties;
 mod random_workloads;
+mod record_size;
 mod reports;
 mod roles;
 mod rules;
 mod safety;
 mod secrets;
 mod terminal;
-mod upgrades;

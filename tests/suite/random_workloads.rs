@@ -4,7 +4,7 @@ use fastrand::Rng;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use crate::upgrades::Case;
+use crate::harness::history::Case;
 
 /// Workloads in one release, and so in one upgrade. Any one of them can fail it.
 const WORKLOADS: usize = 4;
@@ -89,7 +89,7 @@ fn judge_seeds(helm: u8, install_with: u8, flags: &str) {
         let edit = "k set env deployment/w0 MINE=1".into();
         let case =
             Case { before, after, edit, flags: flags.into(), install_with: Some(install_with), ..Case::default() };
-        case.judge(helm, None).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"))
+        case.judge(helm).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"))
     };
     let outcomes: Vec<_> = (0..seeds).into_par_iter().map(judge).collect();
     assert!(outcomes.iter().filter(|outcome| **outcome == "changes").count() * 2 >= outcomes.len(), "{outcomes:?}");

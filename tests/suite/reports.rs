@@ -144,8 +144,7 @@ fn the_servers_warnings_stand_with_their_object() {
 
 #[test]
 fn the_json_schema_is_that_of_the_types() {
-    let generator = schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator();
-    let schema = format!("{:#}\n", generator.into_root_schema_for::<helmdrift::rules::Report>().as_value());
+    let schema = helmdrift::report::schema();
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/report.schema.json");
     if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
         std::fs::write(path, &schema).unwrap();

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Confidential, Holder, Known, Mask, Place, Written};
 use crate::diff::{Locator, Path, Step};
-use crate::findings::{Action, Cause, Findings, Release, Resource};
+use crate::findings::{Cause, Findings, Release, Resource, Verdict};
 use crate::manifest::Json;
 use crate::selector::Rules;
 
@@ -15,40 +15,43 @@ const UNREAD: &str = "A Secret or a release record could not be read, so values 
 impl<'a> Mask<'a> {
     /// Call this before ignore rules apply: an ignored Secret's values must still be masked elsewhere.
     pub fn of(findings: &Findings, rules: &'a Rules) -> Mask<'a> {
-        let listed = || findings.resources.iter().chain(&findings.hooks);
+        let listed = || findings.releases().flat_map(Release::resources);
         let mut known = Known::default();
-        if listed().any(prints_values) || findings.releases.iter().any(has_messages) {
+        if listed().any(prints_values) || findings.releases().any(has_messages) {
             for name in listed().flat_map(|resource| resource.namespace.iter().chain([&resource.name])) {
                 known.add_public_name(name);
             }
-            for resource in listed().chain(&findings.unlisted) {
+            for resource in listed().chain(findings.releases().flat_map(|release| &release.unlisted)) {
                 known.add_object(rules, &Confidential { holder: holder(resource), versions: &resource.confidential });
             }
             listed().filter(|it| it.confidential.is_empty()).for_each(|it| add_credentials(it, &mut known));
         }
-        let mut written = findings.has_unread_secrets.then(Written::default);
-        if let Some(written) = &mut written {
-            listed().flat_map(manifest_parts).for_each(|part| written.add(&part));
-        }
-        Mask::new(rules, known, written)
+        Mask::new(rules, known, None)
     }
 
     pub fn apply(&mut self, findings: &mut Findings) {
-        findings.unlisted.clear();
-        findings.resources.iter_mut().chain(&mut findings.hooks).for_each(|resource| self.resource(resource));
-        for release in &mut findings.releases {
-            let rejections = release.rejections.iter_mut().map(|obstacle| &mut obstacle.rejection);
-            rejections.chain(&mut release.error).chain(&mut release.warnings).for_each(|text| self.text(text));
-        }
-        if findings.has_unread_secrets && findings.resources.iter().any(prints_values) {
+        if findings.releases().any(|release| release.has_unread_secrets && release.objects.iter().any(prints_values)) {
             findings.notes.push(UNREAD.into());
         }
+        findings.releases_mut().for_each(|release| self.release(release));
+    }
+
+    fn release(&mut self, release: &mut Release) {
+        self.written = release.has_unread_secrets.then(Written::default);
+        if let Some(written) = &mut self.written {
+            release.resources().flat_map(manifest_parts).for_each(|part| written.add(&part));
+        }
+        release.unlisted.clear();
+        release.resources_mut().for_each(|resource| self.resource(resource));
+        let rejections = release.rejections.iter_mut().map(|rejection| &mut rejection.message);
+        rejections.chain(&mut release.error).chain(&mut release.warnings).for_each(|text| self.text(text));
     }
 
     fn resource(&mut self, resource: &mut Resource) {
         let versions = std::mem::take(&mut resource.confidential);
         let places = places(resource);
-        let holder = Holder { kind: &resource.kind, name: &resource.name, shape: &resource.shape };
+        let (kind, name, shape) = (resource.kind.clone(), resource.name.clone(), resource.shape.clone());
+        let holder = Holder { kind: &kind, name: &name, shape: &shape };
         let changes = resource.changes.iter_mut().map(|it| (&mut it.field, [&mut it.live, &mut it.predicted]));
         let drift = resource.drift.iter_mut().map(|it| (&mut it.field, [&mut it.stored, &mut it.live]));
         for ((path, sides), place) in changes.chain(drift).zip(places) {
@@ -63,8 +66,7 @@ impl<'a> Mask<'a> {
         if let (Some(patch), Some(after)) = (&mut resource.patch, &resource.bodies.after) {
             take_values_from(&after.value(), patch);
         }
-        let rejection = resource.obstacle.as_mut().map(|obstacle| &mut obstacle.rejection);
-        for text in rejection.into_iter().chain(&mut resource.note).chain(&mut resource.warnings) {
+        for text in resource.messages_mut() {
             if versions.is_empty() {
                 self.text(text);
             } else {
@@ -83,7 +85,10 @@ fn has_messages(release: &Release) -> bool {
 }
 
 fn prints_values(resource: &Resource) -> bool {
-    let has_messages = resource.obstacle.is_some() || resource.note.is_some() || !resource.warnings.is_empty();
+    let has_messages = matches!(resource.verdict, Verdict::Reject(_) | Verdict::Unknown(_))
+        || resource.unverified.is_some()
+        || resource.note.is_some()
+        || !resource.warnings.is_empty();
     has_messages || bodies(resource).next().is_some() || fields(resource).next().is_some()
 }
 
@@ -122,7 +127,7 @@ fn add_credentials(resource: &Resource, known: &mut Known) {
 /// The values that are known to come from a manifest.
 fn manifest_parts(resource: &Resource) -> impl Iterator<Item = Value> {
     let by_chart = resource.changes.iter().filter(|change| change.cause == Cause::Chart);
-    let added = resource.bodies.after.iter().filter(|_| resource.action == Action::Add).map(Json::value);
+    let added = resource.bodies.after.iter().filter(|_| resource.verdict == Verdict::Add).map(Json::value);
     let stored = resource.drift.iter().filter_map(|drift| drift.stored.clone());
     by_chart.filter_map(|change| change.predicted.clone()).chain(stored).chain(added)
 }

@@ -1,0 +1,143 @@
+//! What a run found: clusters, their releases, and the objects of each.
+
+mod resource;
+mod unverified;
+
+pub use resource::{Bodies, Cause, Change, Drift, Fate, Resource, Verdict};
+pub use unverified::Unverified;
+
+use crate::helm::RevisionStatus;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Question {
+    /// What will this upgrade do?
+    Upgrade,
+    /// What is not as Helm left it?
+    Audit,
+}
+
+#[derive(Debug)]
+pub struct Findings {
+    pub question: Question,
+    pub clusters: Vec<ClusterFindings>,
+    /// What holds for the run as a whole.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct ClusterFindings {
+    /// The kubeconfig context.
+    pub context: Option<String>,
+    pub releases: Vec<Release>,
+}
+
+#[derive(Debug, Default)]
+pub struct Release {
+    /// `None` for input that is not from Helm, or a first install whose name the input does not give.
+    pub name: Option<String>,
+    pub namespace: String,
+    pub is_helm: bool,
+    pub chart: Option<String>,
+    pub status: ReleaseStatus,
+    pub method: Option<Method>,
+    /// Why the upgrade as a whole would fail.
+    pub rejections: Vec<Rejection>,
+    /// Why the release could not be checked in full.
+    pub error: Option<String>,
+    pub warnings: Vec<String>,
+    pub objects: Vec<Resource>,
+    pub hooks: Vec<Resource>,
+    /// Objects that the report leaves out, and whose secrets must be masked all the same.
+    pub unlisted: Vec<Resource>,
+    /// One of its Secrets, or its record, could not be read. Any value from the cluster may then hold a secret.
+    pub has_unread_secrets: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum ReleaseStatus {
+    #[default]
+    NotInstalled,
+    Installed {
+        /// The revision that an upgrade starts from.
+        revision: u32,
+        /// The status of the last revision, which may be a later one.
+        last: RevisionStatus,
+    },
+    Unreadable,
+    NotFound,
+}
+
+/// How Helm sends objects to the server.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Method {
+    ServerSide,
+    ClientSide,
+    Replace,
+}
+
+/// Why the upgrade would fail.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rejection {
+    pub message: String,
+    /// What gets past it.
+    pub hint: Option<String>,
+}
+
+impl Rejection {
+    pub fn new(message: impl Into<String>) -> Rejection {
+        Rejection { message: message.into(), hint: None }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Rejection {
+        Rejection { hint: Some(hint.into()), ..self }
+    }
+}
+
+impl Findings {
+    pub fn releases(&self) -> impl Iterator<Item = &Release> {
+        self.clusters.iter().flat_map(|cluster| &cluster.releases)
+    }
+
+    pub fn releases_mut(&mut self) -> impl Iterator<Item = &mut Release> {
+        self.clusters.iter_mut().flat_map(|cluster| &mut cluster.releases)
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Resource> {
+        self.releases().flat_map(|release| &release.objects)
+    }
+
+    pub fn hooks(&self) -> impl Iterator<Item = &Resource> {
+        self.releases().flat_map(|release| &release.hooks)
+    }
+}
+
+impl Release {
+    pub fn add(&mut self, resource: Resource) {
+        if resource.is_hook() { &mut self.hooks } else { &mut self.objects }.push(resource);
+    }
+
+    /// Its objects, and then its hooks.
+    pub fn resources(&self) -> impl Iterator<Item = &Resource> {
+        self.objects.iter().chain(&self.hooks)
+    }
+
+    pub fn resources_mut(&mut self) -> impl Iterator<Item = &mut Resource> {
+        self.objects.iter_mut().chain(&mut self.hooks)
+    }
+}
+
+impl ReleaseStatus {
+    pub fn revision(self) -> Option<u32> {
+        if let ReleaseStatus::Installed { revision, .. } = self { Some(revision) } else { None }
+    }
+
+    /// As reports print it.
+    pub fn name(self) -> Option<String> {
+        match self {
+            ReleaseStatus::NotInstalled => None,
+            ReleaseStatus::Installed { last, .. } => Some(last.to_string()),
+            ReleaseStatus::Unreadable => Some("unreadable".into()),
+            ReleaseStatus::NotFound => Some("not found".into()),
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The second stage, per release and without requests: what Helm decides before it sends anything.
+
+mod allocations;
+mod dependencies;
+mod method;
+mod pairing;
+pub mod record_size;
+mod refusals;
+pub mod versions;
+
+use std::sync::Arc;
+
+pub use dependencies::{Dependencies, OrderEffect};
+pub use pairing::ObjectPair;
+
+use super::read::Observed;
+use super::{Applier, ApplyFlags, Coverage, Operation, Settings, Upgrade};
+use crate::findings::{Method, Rejection};
+use crate::helm::marks::{PLACEHOLDER_NAME, ReleaseId};
+use crate::helm::{ReleaseState, RevisionStatus, Version};
+use crate::manifest::Document;
+use crate::snapshot::Apis;
+
+/// What holds for every object of a release.
+#[derive(Debug)]
+pub struct ReleasePlan {
+    /// The place of its `Upgrade` in the run.
+    pub index: usize,
+    pub namespace: String,
+    /// What Helm stamps on each object. `None` for input that is not from Helm.
+    pub marks: Option<ReleaseId>,
+    pub field_manager: String,
+    pub helm: Version,
+    pub operation: Operation,
+    pub coverage: Coverage,
+    pub flags: ApplyFlags,
+    pub baseline: Baseline,
+    pub method: Method,
+    /// Helm first moves the fields that it wrote client-side to its server-side entry in `managedFields`.
+    pub migrates: bool,
+    /// The release's namespace is created first, or its absence is reported once for the whole release.
+    pub tolerates_missing_namespace: bool,
+    pub settings: Arc<Settings>,
+}
+
+/// How far the stored manifest tells what Helm has put into the cluster.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Baseline {
+    NotInstalled,
+    Deployed,
+    /// A later revision failed or is pending, and may be applied in part.
+    DeployedThenFailed,
+    /// It was never applied in full.
+    Failed,
+    /// The same, for the first revision: whatever exists was made from this manifest.
+    FailedInstall,
+    Unreadable,
+}
+
+pub struct PreparedRelease {
+    pub plan: Arc<ReleasePlan>,
+    pub rejections: Vec<Rejection>,
+    /// Stored documents that are not compared.
+    pub left_out: Vec<Document>,
+}
+
+/// Also returns the objects of all releases, in the order of the report.
+pub fn prepare(
+    upgrades: &[Upgrade],
+    observed: Vec<Observed>,
+    apis: &Apis,
+    settings: &Arc<Settings>,
+) -> (Vec<PreparedRelease>, Vec<ObjectPair>) {
+    let (mut releases, mut all_pairs) = (Vec::new(), Vec::new());
+    for (index, (upgrade, observed)) in upgrades.iter().zip(observed).enumerate() {
+        let plan = Arc::new(ReleasePlan::new(index, upgrade, &observed, settings));
+        let (pairs, left_out) = pairing::pair(upgrade, &plan, apis);
+        all_pairs.extend(pairs);
+        releases.push(PreparedRelease { rejections: refusals::all(upgrade, &observed, plan.method), plan, left_out });
+    }
+    (releases, all_pairs)
+}
+
+impl ReleasePlan {
+    fn new(index: usize, upgrade: &Upgrade, observed: &Observed, settings: &Arc<Settings>) -> ReleasePlan {
+        let marks = match &upgrade.applier {
+            Applier::Helm { name, .. } => Some(ReleaseId {
+                namespace: upgrade.namespace.clone(),
+                name: name.as_deref().unwrap_or(PLACEHOLDER_NAME).to_owned(),
+            }),
+            Applier::Kubectl { .. } => None,
+        };
+        ReleasePlan {
+            index,
+            namespace: upgrade.namespace.clone(),
+            marks,
+            field_manager: upgrade.applier.field_manager().to_owned(),
+            helm: upgrade.applier.helm_version(),
+            operation: upgrade.operation,
+            coverage: upgrade.coverage,
+            flags: upgrade.flags.clone(),
+            baseline: Baseline::of(&upgrade.state),
+            method: method::choose(upgrade, observed),
+            migrates: method::migrates(upgrade, observed),
+            tolerates_missing_namespace: upgrade.flags.create_namespace || observed.lacks_namespace,
+            settings: settings.clone(),
+        }
+    }
+
+    pub fn installs(&self) -> bool {
+        self.baseline == Baseline::NotInstalled
+    }
+
+    pub fn rolls_back(&self) -> bool {
+        matches!(self.operation, Operation::Rollback { .. })
+    }
+
+    /// The operation as hook events name it: `pre-upgrade` runs before an `upgrade`.
+    pub fn hook_event(&self) -> &'static str {
+        match self.operation {
+            Operation::Rollback { .. } => "rollback",
+            _ if self.installs() => "install",
+            _ => "upgrade",
+        }
+    }
+}
+
+impl Baseline {
+    fn of(state: &ReleaseState) -> Baseline {
+        let history = match state {
+            ReleaseState::NotInstalled => return Baseline::NotInstalled,
+            ReleaseState::Unreadable(_) | ReleaseState::NotFound(_) => return Baseline::Unreadable,
+            ReleaseState::Installed(history) => history,
+        };
+        match (history.baseline.status == RevisionStatus::Deployed, history.attempted()) {
+            (true, None) => Baseline::Deployed,
+            (true, Some(_)) => Baseline::DeployedThenFailed,
+            (false, _) if history.last.revision == 1 => Baseline::FailedInstall,
+            (false, _) => Baseline::Failed,
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! The engine's input: all that a source says about one release.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use bytes::Bytes;
+use futures_util::future::{LocalBoxFuture, Shared};
+
+use crate::helm::{History, ReleaseState, Version};
+use crate::manifest::{Document, Json, ObjectId};
+
+pub struct Upgrade {
+    pub namespace: String,
+    pub applier: Applier,
+    pub operation: Operation,
+    pub state: ReleaseState,
+    pub rendered: Vec<Document>,
+    pub coverage: Coverage,
+    pub flags: ApplyFlags,
+    /// Only where Helm rendered the chart for us.
+    pub chart: Option<RenderedChart>,
+    pub warnings: Vec<String>,
+}
+
+/// The program that sends the objects to the server.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Applier {
+    Helm {
+        /// `None` for a first install whose name the input does not give.
+        name: Option<String>,
+        field_manager: String,
+        version: Version,
+    },
+    /// `kubectl apply --server-side`.
+    Kubectl { field_manager: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operation {
+    /// Or a first install.
+    Upgrade,
+    Rollback {
+        /// How the target revision was applied.
+        server_side: bool,
+    },
+    /// An upgrade to the release's own stored manifest, without hooks.
+    Audit,
+}
+
+/// How much of the release is in `Upgrade::rendered`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Coverage {
+    Complete,
+    /// The output of `helm template`, which may have left out hooks, tests and `crds/`.
+    HelmTemplate,
+    /// Only a part, so nothing counts as removed.
+    Partial,
+}
+
+/// Helm's flags that decide what is sent, or whether Helm starts at all.
+#[derive(Clone, Debug, Default)]
+pub struct ApplyFlags {
+    /// `None` for `auto`.
+    pub server_side: Option<bool>,
+    pub force_conflicts: bool,
+    pub force_replace: bool,
+    pub take_ownership: bool,
+    pub install: bool,
+    pub create_namespace: bool,
+    pub no_hooks: bool,
+    pub disable_openapi_validation: bool,
+    /// Each `KEY=VALUE` of `--labels`.
+    pub labels: Vec<String>,
+    /// The names of all flags that were given, as not every Helm knows each.
+    pub given: Vec<&'static str>,
+}
+
+pub struct RenderedChart {
+    /// The release record that Helm would store, before it is packed.
+    pub record: Bytes,
+    pub second_render: Option<SecondRender>,
+}
+
+/// Shows which values a chart generates anew on every render.
+pub struct SecondRender {
+    /// The chart's version and `appVersion`. A value that names one of them is not random.
+    pub versions: [String; 2],
+    /// The objects that came out differently. Helm runs when this is first awaited.
+    pub differing: Shared<LocalBoxFuture<'static, Rc<HashMap<ObjectId, Json>>>>,
+}
+
+impl Applier {
+    /// The Helm command.
+    pub fn helm(name: Option<&str>, version: Version) -> Applier {
+        Applier::Helm { name: name.map(str::to_owned), field_manager: "helm".into(), version }
+    }
+
+    pub fn is_helm(&self) -> bool {
+        matches!(self, Applier::Helm { .. })
+    }
+
+    pub fn release_name(&self) -> Option<&str> {
+        if let Applier::Helm { name, .. } = self { name.as_deref() } else { None }
+    }
+
+    pub fn field_manager(&self) -> &str {
+        let (Applier::Helm { field_manager, .. } | Applier::Kubectl { field_manager }) = self;
+        field_manager
+    }
+
+    /// kubectl applies as the newest Helm does.
+    pub fn helm_version(&self) -> Version {
+        if let Applier::Helm { version, .. } = self { *version } else { Version::NEWEST_4 }
+    }
+}
+
+impl Upgrade {
+    /// A complete upgrade without flags.
+    pub fn new(namespace: &str, applier: Applier, state: ReleaseState, rendered: Vec<Document>) -> Upgrade {
+        Upgrade {
+            namespace: namespace.to_owned(),
+            applier,
+            operation: Operation::Upgrade,
+            state,
+            rendered,
+            coverage: Coverage::Complete,
+            flags: ApplyFlags::default(),
+            chart: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    pub fn installs(&self) -> bool {
+        matches!(self.state, ReleaseState::NotInstalled)
+    }
+
+    pub fn stored(&self) -> &[Document] {
+        self.state.baseline().map_or(&[], |record| &record.documents)
+    }
+
+    /// The documents of a later revision that did not succeed.
+    pub fn attempted(&self) -> &[Document] {
+        self.state.history().and_then(History::attempted).map_or(&[], |record| &record.documents)
+    }
+}

@@ -1,0 +1,302 @@
+//! `-o json`, version 1. Users store these reports, so keys may be added and none may change.
+//! The comments here are the descriptions in `docs/report.schema.json`.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Summary;
+use crate::findings::{self, Verdict};
+use crate::rules;
+
+/// What helmdrift found.
+#[derive(Serialize, JsonSchema)]
+pub struct Report<'a> {
+    /// The version of this format.
+    version: u32,
+    /// The kubeconfig context.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    context: Option<&'a str>,
+    releases: Vec<Release<'a>>,
+    resources: Vec<Resource<'a>>,
+    hooks: Vec<Resource<'a>>,
+    /// What holds for the run as a whole.
+    notes: &'a [String],
+    summary: Summary,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Release<'a> {
+    /// Null for input that is not from Helm, or a first install whose name the input does not give.
+    name: Option<&'a str>,
+    namespace: &'a str,
+    /// False for input that is not from Helm.
+    helm: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    chart: Option<&'a str>,
+    /// The revision that the upgrade starts from; null for a first install.
+    revision: Option<u32>,
+    /// The status of the last revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    method: Option<Method>,
+    /// Why the upgrade as a whole would fail.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    rejections: Vec<Rejection<'a>>,
+    /// Why the release could not be checked in full.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    warnings: &'a [String],
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Method {
+    ServerSide,
+    ClientSide,
+    Replace,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Obstacle")]
+struct Rejection<'a> {
+    /// Why the upgrade would fail.
+    rejection: &'a str,
+    /// What gets past it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<&'a str>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Resource<'a> {
+    api_version: &'a str,
+    kind: &'a str,
+    /// Absent for a cluster-scoped object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<&'a str>,
+    name: &'a str,
+    release: Option<&'a str>,
+    action: Action,
+    /// False where the server could not be asked; `note` says why.
+    verified: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+    #[serde(flatten)]
+    rejection: Option<Rejection<'a>>,
+    /// From the server, or about what Helm does that the chart does not say.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    warnings: &'a [String],
+    /// It exists outside the release, and the upgrade takes it over.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    adopted: bool,
+    /// The change replaces its pods.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    restarts: bool,
+    /// The data that goes with it when it is removed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    destroys: Option<&'a str>,
+    /// For a hook: when it runs.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    events: &'a [String],
+    /// For `change`: RFC 6902 operations that turn the live object into the predicted one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Vec<Value>>")]
+    patch: Option<&'a json_patch::Patch>,
+    changes: Vec<Change<'a>>,
+    drift: Vec<Drift<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    Add,
+    Change,
+    Remove,
+    Unchanged,
+    /// Leaves the release, and stays in the cluster.
+    Keep,
+    /// The upgrade fails here.
+    Reject,
+    /// Could not be checked.
+    Unknown,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Change<'a> {
+    field: String,
+    /// Absent where the field is added. For a hook, the stored value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    live: Option<&'a Value>,
+    /// Absent where the field is removed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    predicted: Option<&'a Value>,
+    cause: Cause,
+    /// Only the order of a list's items changes; both values then list their keys.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    reordered: bool,
+    /// The chart gives another value on every render.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    volatile: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Cause {
+    Chart,
+    Drift,
+    /// Admission or defaulting changes it.
+    Server,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Drift<'a> {
+    /// Empty where the object was deleted.
+    field: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stored: Option<&'a Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    live: Option<&'a Value>,
+    /// The field manager; null for a deletion, or where `managedFields` names none.
+    manager: Option<&'a str>,
+    /// When that manager last wrote to the object.
+    time: Option<&'a str>,
+    fate: Fate,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<&'a str>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Fate {
+    /// The upgrade overwrites it.
+    Reverted,
+    /// It stays.
+    Kept,
+    /// It makes the upgrade fail.
+    Conflict,
+}
+
+/// The JSON Schema of the report.
+pub fn schema() -> String {
+    let generator = schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator();
+    format!("{:#}\n", generator.into_root_schema_for::<Report>().as_value())
+}
+
+impl<'a> Report<'a> {
+    pub fn of(report: &'a rules::Report) -> Self {
+        let all = |list: fn(&findings::Release) -> &[findings::Resource]| {
+            report.releases().flat_map(|release| list(release).iter().map(|it| Resource::of(release, it))).collect()
+        };
+        Report {
+            version: 1,
+            context: report.clusters.first().and_then(|cluster| cluster.context.as_deref()),
+            releases: report.releases().map(Release::of).collect(),
+            resources: all(|release| &release.objects),
+            hooks: all(|release| &release.hooks),
+            notes: &report.notes,
+            summary: Summary::of(report),
+        }
+    }
+}
+
+impl<'a> Release<'a> {
+    fn of(release: &'a findings::Release) -> Self {
+        Release {
+            name: release.name.as_deref(),
+            namespace: &release.namespace,
+            helm: release.is_helm,
+            chart: release.chart.as_deref(),
+            revision: release.status.revision(),
+            status: release.status.name(),
+            method: release.method.map(|method| match method {
+                findings::Method::ServerSide => Method::ServerSide,
+                findings::Method::ClientSide => Method::ClientSide,
+                findings::Method::Replace => Method::Replace,
+            }),
+            rejections: release.rejections.iter().map(Rejection::of).collect(),
+            error: release.error.as_deref(),
+            warnings: &release.warnings,
+        }
+    }
+}
+
+impl<'a> Rejection<'a> {
+    fn of(rejection: &'a findings::Rejection) -> Self {
+        Rejection { rejection: &rejection.message, hint: rejection.hint.as_deref() }
+    }
+}
+
+impl<'a> Resource<'a> {
+    fn of(release: &'a findings::Release, resource: &'a findings::Resource) -> Self {
+        let verdict = &resource.verdict;
+        let doubt = match verdict {
+            Verdict::Unknown(cause) => Some(cause.clone()),
+            _ => resource.unverified.as_ref().map(ToString::to_string),
+        };
+        Resource {
+            api_version: &resource.api_version,
+            kind: &resource.kind,
+            namespace: resource.namespace.as_deref(),
+            name: &resource.name,
+            release: release.name.as_deref(),
+            action: match verdict {
+                Verdict::Add => Action::Add,
+                Verdict::Change { .. } => Action::Change,
+                Verdict::Remove { .. } => Action::Remove,
+                Verdict::Keep => Action::Keep,
+                Verdict::Unchanged => Action::Unchanged,
+                Verdict::Reject(_) => Action::Reject,
+                Verdict::Unknown(_) => Action::Unknown,
+            },
+            verified: doubt.is_none(),
+            note: doubt.or_else(|| resource.note.clone()),
+            rejection: if let Verdict::Reject(rejection) = verdict { Some(Rejection::of(rejection)) } else { None },
+            warnings: &resource.warnings,
+            adopted: matches!(verdict, Verdict::Change { adopts: true, .. }),
+            restarts: resource.restarts(),
+            destroys: verdict.destroys(),
+            events: &resource.events,
+            patch: resource.patch.as_ref(),
+            changes: resource.changes.iter().map(Change::of).collect(),
+            drift: resource.drift.iter().map(Drift::of).collect(),
+        }
+    }
+}
+
+impl<'a> Change<'a> {
+    fn of(change: &'a findings::Change) -> Self {
+        Change {
+            field: change.field.to_string(),
+            live: change.live.as_ref(),
+            predicted: change.predicted.as_ref(),
+            cause: match change.cause {
+                findings::Cause::Chart => Cause::Chart,
+                findings::Cause::Drift => Cause::Drift,
+                findings::Cause::Server => Cause::Server,
+            },
+            reordered: change.reordered,
+            volatile: change.volatile,
+        }
+    }
+}
+
+impl<'a> Drift<'a> {
+    fn of(drift: &'a findings::Drift) -> Self {
+        Drift {
+            field: drift.field.to_string(),
+            stored: drift.stored.as_ref(),
+            live: drift.live.as_ref(),
+            manager: drift.manager.as_deref(),
+            time: drift.time.as_deref(),
+            fate: match drift.fate {
+                findings::Fate::Reverted => Fate::Reverted,
+                findings::Fate::Kept => Fate::Kept,
+                findings::Fate::Conflict => Fate::Conflict,
+            },
+            hint: drift.hint.as_deref(),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The counts that the last line of a report and the exit status come from.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::findings::{Fate, Resource, Verdict};
+use crate::rules::Report;
+
+/// Counts of objects, except where a description says otherwise.
+#[derive(Debug, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pub add: usize,
+    pub change: usize,
+    pub remove: usize,
+    pub keep: usize,
+    pub unchanged: usize,
+    /// Objects, hooks and whole releases.
+    pub reject: usize,
+    /// Objects, hooks and whole releases.
+    pub unknown: usize,
+    pub unverified: usize,
+    /// Hooks that differ from the stored ones.
+    pub hooks: usize,
+    pub destroy: usize,
+    pub restart: usize,
+    /// Drifted fields and deleted objects.
+    pub drifted: usize,
+    /// Of those, the ones that the upgrade leaves in place.
+    pub drift_kept: usize,
+    /// Of those, the ones that the upgrade undoes.
+    pub drift_reverted: usize,
+    /// Changes, drifted fields and whole objects that rules left out.
+    pub ignored: usize,
+}
+
+impl Summary {
+    pub fn of(report: &Report) -> Summary {
+        let objects = |test: fn(&Resource) -> bool| report.objects().filter(|object| test(object)).count();
+        let with = |test: fn(&Verdict) -> bool| report.objects().filter(|object| test(&object.verdict)).count();
+        let hooks = |test: fn(&Verdict) -> bool| report.hooks().filter(|hook| test(&hook.verdict)).count();
+        let drift = || report.objects().flat_map(|object| &object.drift);
+        let rejected_releases = report.releases().filter(|release| !release.rejections.is_empty()).count();
+        let unknown_releases = report.releases().filter(|release| release.error.is_some()).count();
+        Summary {
+            add: with(|verdict| *verdict == Verdict::Add),
+            change: with(Verdict::is_change),
+            remove: with(|verdict| matches!(verdict, Verdict::Remove { .. })),
+            keep: with(|verdict| *verdict == Verdict::Keep),
+            unchanged: with(|verdict| *verdict == Verdict::Unchanged),
+            reject: with(Verdict::is_reject) + hooks(Verdict::is_reject) + rejected_releases,
+            unknown: with(Verdict::is_unknown) + hooks(Verdict::is_unknown) + unknown_releases,
+            unverified: objects(|object| object.unverified.is_some()),
+            hooks: hooks(Verdict::writes),
+            destroy: with(|verdict| verdict.destroys().is_some()),
+            restart: objects(Resource::restarts),
+            drifted: drift().count(),
+            drift_kept: drift().filter(|drift| drift.fate == Fate::Kept).count(),
+            drift_reverted: drift().filter(|drift| drift.fate == Fate::Reverted).count(),
+            ignored: report.ignored,
+        }
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.add + self.change + self.remove + self.hooks > 0
+    }
+}

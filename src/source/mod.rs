@@ -1,0 +1,5 @@
+//! Turns each kind of input into the `Upgrade`s that the engine plans.
+
+pub mod chart;
+pub mod installed;
+pub mod stream;

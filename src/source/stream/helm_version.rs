@@ -1,0 +1,52 @@
+//! Which Helm will deploy a piped stream. The installed one is asked only where the answer depends on it.
+
+use std::collections::HashSet;
+
+use crate::findings::{Fate, Method, Release};
+use crate::helm::marks::has_null_label_or_annotation;
+use crate::helm::{Behavior, Record, ReleaseState, Version};
+use crate::manifest::Document;
+use crate::plan::ApplyFlags;
+
+pub async fn choose(flags: &ApplyFlags, state: &ReleaseState, rendered: &[Document]) -> Version {
+    let is_helm_4 = flags.server_side == Some(true)
+        || flags.force_conflicts
+        || state.history().is_some_and(|history| history.last.is_by_helm_4());
+    match state.baseline() {
+        _ if is_helm_4 => Version::NEWEST_4,
+        Some(baseline) if !matters_client_side(flags, baseline, rendered) => Version::NEWEST_3,
+        _ => Version::installed().await.unwrap_or(Version::NEWEST_4),
+    }
+}
+
+/// Whether some row of `Behavior` could apply to a release that Helm 3 wrote.
+fn matters_client_side(flags: &ApplyFlags, baseline: &Record, rendered: &[Document]) -> bool {
+    let ids: HashSet<_> = rendered.iter().map(Document::id).collect();
+    flags.force_replace
+        || flags.take_ownership
+        || ids.len() < rendered.len()
+        || baseline.objects().any(|stored| !ids.contains(&stored.id()))
+        || rendered.iter().any(|document| has_large_integer(document) || has_null_label_or_annotation(document))
+}
+
+/// In a custom resource.
+fn has_large_integer(document: &Document) -> bool {
+    const DIGITS_OF_2_TO_THE_53: usize = 16;
+    let mut tokens = document.json.bytes().split(|byte| b":,[]{}-".contains(byte));
+    document.api_version.contains('.')
+        && !document.is_crd()
+        && tokens.any(|token| token.len() >= DIGITS_OF_2_TO_THE_53 && token.iter().all(u8::is_ascii_digit))
+}
+
+/// A conflict was predicted because the record says that Helm 4 will run, and Helm 3 would know nothing of it.
+pub async fn note_on_installed_helm(flags: &ApplyFlags, releases: &[Release]) -> Option<String> {
+    let has_conflict = |release: &Release| {
+        let mut drift = release.objects.iter().flat_map(|object| &object.drift);
+        release.is_helm && release.method == Some(Method::ServerSide) && drift.any(|drift| drift.fate == Fate::Conflict)
+    };
+    if flags.server_side.is_some() || !releases.iter().any(has_conflict) {
+        return None;
+    }
+    let note = "Helm 4 wrote this release, but the helm on PATH is Helm 3; --server-side=false predicts for that";
+    (!Version::installed().await?.has(Behavior::ServerSideApply)).then(|| note.into())
+}

@@ -1,0 +1,88 @@
+//! Upgrades from piped manifests, which say neither which release they are for nor which Helm will run.
+
+mod attribution;
+mod candidates;
+mod helm_version;
+mod split;
+
+use anyhow::Result;
+use serde_json::Value;
+
+pub use helm_version::note_on_installed_helm;
+
+use crate::diff::{Depth, Difference, Shape, differences};
+use crate::helm::ReleaseState;
+use crate::manifest::{Document, Role};
+use crate::plan::{Applier, ApplyFlags, Coverage, Upgrade};
+use crate::snapshot::Snapshot;
+use attribution::{Owner, Share};
+use candidates::has_placeholder_name;
+
+/// What the command line says about the manifests.
+#[derive(Default)]
+pub struct Stream {
+    /// By `-n`, and not by the context.
+    pub namespace_is_given: bool,
+    pub releases: Vec<String>,
+    pub is_partial: bool,
+    /// Says that the input is not from Helm.
+    pub field_manager: Option<String>,
+    pub flags: ApplyFlags,
+}
+
+/// `namespace` is from `-n`, else from the context.
+pub async fn upgrades(
+    snapshot: &Snapshot<'_>,
+    namespace: &str,
+    stream: &Stream,
+    documents: Vec<Document>,
+) -> Result<Vec<Upgrade>> {
+    let shares = match stream.field_manager {
+        Some(_) => vec![Share { owner: None, documents }],
+        None => attribution::attribute(snapshot, namespace, stream, documents).await?,
+    };
+    let mut upgrades = Vec::new();
+    for share in shares {
+        upgrades.push(upgrade_of(namespace, stream, share).await);
+    }
+    Ok(upgrades)
+}
+
+async fn upgrade_of(namespace: &str, stream: &Stream, Share { owner, mut documents }: Share) -> Upgrade {
+    let mut upgrade = match owner {
+        Some(Owner { namespace, name, state }) => {
+            restore_trimmed_end(&mut documents, &state);
+            let version = helm_version::choose(&stream.flags, &state, &documents).await;
+            Upgrade::new(&namespace, Applier::helm(name.as_deref(), version), state, documents)
+        }
+        None => {
+            let field_manager = stream.field_manager.as_deref().unwrap_or("kubectl").to_owned();
+            Upgrade::new(namespace, Applier::Kubectl { field_manager }, ReleaseState::NotInstalled, documents)
+        }
+    };
+    upgrade.coverage = if stream.is_partial { Coverage::Partial } else { Coverage::HelmTemplate };
+    upgrade.flags = stream.flags.clone();
+    if upgrade.applier.is_helm() && has_placeholder_name(&upgrade.rendered) && !has_placeholder_name(upgrade.stored()) {
+        let hint =
+            "the input was rendered under Helm's placeholder name; give the release's own: helm template NAME CHART";
+        upgrade.warnings.push(hint.into());
+    }
+    upgrade
+}
+
+/// `helm template` trims the end of the manifest, and so the last block of text, which Helm 4's upgrade does not.
+fn restore_trimmed_end(documents: &mut [Document], state: &ReleaseState) {
+    let last = documents.iter_mut().rfind(|document| document.role == Role::Object);
+    let Some((last, stored)) = last.zip(state.baseline().and_then(|record| record.objects().last())) else { return };
+    if last.name != stored.name || last.json == stored.json {
+        return;
+    }
+    let [old, new] = [stored, &*last].map(|document| document.json.value());
+    if let [Difference { from: Some(Value::String(old)), to: Some(Value::String(new)), .. }] =
+        &differences(&old, &new, &Shape::default(), Depth::Finest)[..]
+        && *new == format!("{}\n", old.trim_end())
+        && old.len() > new.len()
+    {
+        last.json = stored.json.clone();
+    }
+}

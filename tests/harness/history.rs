@@ -1,0 +1,115 @@
+//! Predicts an upgrade in both forms, runs the real one, and compares.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+
+use super::sandbox::numbers;
+use super::{Sandbox, Scene, verdict};
+
+const USUAL_KINDS: &str = "configmaps,secrets,services,deployments,statefulsets,pvc";
+
+/// A history: install `before`, edit by hand, upgrade to `after`. Manifests are in the shorthand of `Scene::expand`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Case {
+    pub setup: String,
+    /// `None` for a first install.
+    pub before: Option<String>,
+    /// Unchanged if absent.
+    pub after: Option<String>,
+    pub crds: Option<String>,
+    pub install: String,
+    pub install_with: Option<u8>,
+    pub edit: String,
+    pub flags: String,
+    /// Further kinds to compare.
+    pub kinds: String,
+    pub no_namespace: bool,
+    /// `helm template` cannot render it.
+    pub no_pipe: bool,
+    /// For each Helm to run it with: `fails`, `changes` or `nothing`, so that no case passes by testing nothing,
+    /// and then each drift as `MANAGER:FATE`. A key is `3`, `4` or `both`, or an exception such as `3.17..3.18`.
+    pub expect: BTreeMap<String, String>,
+    /// In the text report.
+    pub says: Option<String>,
+}
+
+impl Case {
+    fn expected(&self, scene: &Scene) -> Option<&String> {
+        let version = scene.sandbox.version(&format!("HELM{}", scene.helm));
+        let in_range = self.expect.iter().find(|(key, _)| {
+            key.split_once("..").is_some_and(|(from, to)| (numbers(from)..numbers(to)).contains(&version))
+        });
+        in_range.map(|(_, outcome)| outcome).or(self.expect.get(&scene.helm.to_string())).or(self.expect.get("both"))
+    }
+
+    /// What the real upgrade did, or how the prediction was wrong.
+    pub fn judge(&self, helm: u8) -> Result<&'static str, String> {
+        let scene =
+            if self.no_namespace { Scene::without_namespace(Sandbox::shared(), helm) } else { Scene::new(helm) };
+        if let Some(crds) = &self.crds {
+            scene.write("chart/crds/all.yaml", &Scene::expand(crds));
+        }
+        scene.write("crd.yaml", &Scene::expand("@crd"));
+        scene.chart(self.before.as_deref().unwrap_or_default());
+        // Without `--wait`, Helm 4 may look for a kind before its CRD is served.
+        let wait = if self.crds.is_some() { "--wait" } else { "" };
+        let install = self
+            .before
+            .as_ref()
+            .map(|_| format!("helm{} install app chart {wait} {}", self.install_with.unwrap_or(helm), self.install));
+        scene.must(&format!("{}\n{}\n{}", self.setup, install.unwrap_or_default(), self.edit));
+        self.after.iter().for_each(|after| scene.chart(after));
+
+        let kinds = format!("{USUAL_KINDS} {}", self.kinds);
+        let before = verdict::objects(&scene, kinds.trim());
+        let upgrade = format!("drift upgrade app chart {}", self.flags);
+        let pipe_flags: Vec<_> = self
+            .flags
+            .split(' ')
+            .filter(|flag| ["--force", "--server-side", "--take"].iter().any(|name| flag.starts_with(name)))
+            .collect();
+        let pipe = format!("helm template app chart --include-crds | drift -f - -n $NS {}", pipe_flags.join(" "));
+        let forms = [Some(&upgrade), (!self.no_pipe).then_some(&pipe)];
+        let runs: Vec<_> = forms
+            .iter()
+            .flatten()
+            .map(|form| (form, scene.run(&format!("{form} -o text=report -o json --show-secrets"))))
+            .collect();
+        let real = scene.run(&format!("helm upgrade app chart {}", self.flags));
+        let after = verdict::objects(&scene, kinds.trim());
+
+        let outcome = if real.status != 0 {
+            "fails"
+        } else if runs[0].1.status == 1 {
+            "changes"
+        } else {
+            "nothing"
+        };
+        for (form, run) in &runs {
+            if let Some(fault) = verdict::fault(run, &before, &real, &after) {
+                return Err(format!("{form}: {fault}"));
+            }
+            let report = run.json();
+            let drift = report["resources"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .flat_map(|resource| resource["drift"].as_array().unwrap());
+            let drift: BTreeSet<_> = drift
+                .map(|it| format!(" {}:{}", it["manager"].as_str().unwrap_or("-"), it["fate"].as_str().unwrap()))
+                .collect();
+            let found = outcome.to_owned() + &drift.into_iter().collect::<String>();
+            if self.expected(&scene).is_some_and(|expected| *expected != found) {
+                return Err(format!("{form}: found {found:?}\n{}{real}", scene.read("report")));
+            }
+        }
+        match &self.says {
+            Some(text) if !scene.read("report").contains(text) => {
+                Err(format!("no {text:?} in\n{}", scene.read("report")))
+            }
+            _ => Ok(outcome),
+        }
+    }
+}
