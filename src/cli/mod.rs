@@ -148,21 +148,27 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Settings> {
     if cli.command.is_some() && cli.pipe != (PipeArgs { insecure_skip_tls_verify, ..PipeArgs::default() }) {
         return Err(anyhow!("the flags of the pipe, such as -f, cannot stand before a command"));
     }
-    let mut fail_on = vec![FailOn::Change, FailOn::Reject];
+    if cli.pipe.field_manager.is_none() {
+        connection::fill_from_helm_environment(&mut connection);
+    }
+    let default_fail_on = match cli.command {
+        Some(Command::Audit { .. }) => vec![FailOn::Drift],
+        _ => vec![FailOn::Change, FailOn::Reject],
+    };
+    // First, so that no mistake that is found later leaves an old report in place.
+    let reporting = cli.report.resolve(default_fail_on)?;
     let input = match cli.command {
         None => cli.pipe.resolve(&connection)?,
         Some(Command::Upgrade { release, chart, flags }) => {
-            connection::fill_from_helm_environment(&mut connection);
             let apply_flags = flags.apply_flags()?;
             Input::Chart(flags.render(release, chart)?, apply_flags)
         }
         Some(Command::Audit { releases, all_namespaces, selector, insecure_skip_tls_verify }) => {
             connection.insecure |= insecure_skip_tls_verify;
-            fail_on = vec![FailOn::Drift];
             Input::Installed { releases, all_namespaces, selector: selector.unwrap_or_default() }
         }
     };
-    Ok(Settings { input, connection, rules: cli.rules.resolve()?, reporting: cli.report.resolve(fail_on) })
+    Ok(Settings { input, connection, rules: cli.rules.resolve()?, reporting })
 }
 
 impl PipeArgs {

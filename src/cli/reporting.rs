@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Args, ColorChoice, ValueEnum};
 
 use crate::report::{Detail, FailOn, Format};
@@ -80,11 +80,15 @@ impl Output {
 }
 
 impl ReportArgs {
-    pub fn resolve(self, default_fail_on: Vec<FailOn>) -> Reporting {
+    /// Empties the report files, so that a run that ends early cannot leave the last run's report in them.
+    pub fn resolve(self, default_fail_on: Vec<FailOn>) -> Result<Reporting> {
         let (mut outputs, mut for_stdout): (Vec<_>, Vec<_>) =
             self.output.into_iter().partition(|output| output.file.is_some());
         outputs.push(for_stdout.pop().unwrap_or(Output { format: Format::Text, file: None }));
-        Reporting {
+        for file in outputs.iter().filter_map(|output| output.file.as_ref()).filter(|file| file.is_file()) {
+            std::fs::write(file, "").with_context(|| format!("cannot write {}", file.display()))?;
+        }
+        Ok(Reporting {
             outputs,
             fail_on: if self.fail_on.is_empty() { default_fail_on } else { self.fail_on },
             detail: if self.summary {
@@ -96,7 +100,7 @@ impl ReportArgs {
             },
             color: self.color,
             secrets: if self.show_secrets { Secrets::Shown } else { Secrets::Masked },
-        }
+        })
     }
 }
 

@@ -1,10 +1,10 @@
 //! The server's version and APIs, and the URL of an object.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::ensure;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use serde::Deserialize;
 
@@ -23,6 +23,8 @@ pub struct Api {
     pub kind: String,
     pub plural: String,
     pub namespaced: bool,
+    /// Without it, `status` is written like any other field.
+    pub has_status_subresource: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -50,7 +52,8 @@ fn root_of(api_version: &str) -> String {
 
 impl Api {
     pub fn new(api_version: &str, kind: &str, plural: &str, namespaced: bool) -> Arc<Api> {
-        Arc::new(Api { api_version: api_version.into(), kind: kind.into(), plural: plural.into(), namespaced })
+        let (api_version, kind, plural) = (api_version.into(), kind.into(), plural.into());
+        Arc::new(Api { api_version, kind, plural, namespaced, has_status_subresource: false })
     }
 
     pub fn secrets() -> Arc<Api> {
@@ -94,8 +97,16 @@ impl Cluster {
             Err(_) if self.group_versions().await.is_ok_and(|all| all.iter().all(|it| it != api_version)) => Vec::new(),
             Err(error) => return Err(error),
         };
+        let with_status: HashSet<_> = resources.iter().filter_map(|it| it.name.strip_suffix("/status")).collect();
+        let api = |resource: &APIResource| Api {
+            api_version: api_version.to_owned(),
+            kind: resource.kind.clone(),
+            plural: resource.name.clone(),
+            namespaced: resource.namespaced,
+            has_status_subresource: with_status.contains(resource.name.as_str()),
+        };
         let apis = resources.iter().filter(|resource| !resource.name.contains('/'));
-        Ok(apis.map(|it| (it.kind.clone(), Api::new(api_version, &it.kind, &it.name, it.namespaced))).collect())
+        Ok(apis.map(|resource| (resource.kind.clone(), api(resource).into())).collect())
     }
 
     /// The server's version, such as `v1.34.3`. Fails for one that is too old.

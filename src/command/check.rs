@@ -10,7 +10,7 @@ use super::session::Session;
 use super::terminal;
 use crate::cli::{Input, Output, Reporting, Settings};
 use crate::cluster::Connection;
-use crate::findings::{Findings, Question};
+use crate::findings::{ClusterFindings, Findings, Question};
 use crate::manifest::read_inputs;
 use crate::plan;
 use crate::report::{self, Format, Summary, View};
@@ -22,20 +22,32 @@ use crate::task::beside;
 pub async fn run(Settings { input, connection, rules, reporting }: Settings) -> Result<u8> {
     let keeps_bodies = reporting.outputs.iter().any(|output| output.format.prints_bodies(reporting.detail));
     let settings = Arc::new(plan::Settings { rules: Arc::new(rules), keeps_bodies, counts_record_changes: false });
-    let findings = find(input, connection, &settings, reporting.secrets).await?;
+    let question = if let Input::Installed { .. } = input { Question::Audit } else { Question::Upgrade };
+    let findings = match find(input, connection, &settings, reporting.secrets).await {
+        Ok((cluster, notes)) => Findings { question, clusters: vec![cluster], notes },
+        Err(error) => {
+            // A job may post these files whatever the exit status is.
+            let cluster = ClusterFindings { error: Some(format!("{error:#}")), ..ClusterFindings::default() };
+            let findings = Findings { question, clusters: vec![cluster], notes: Vec::new() };
+            let report = settings.rules.apply(findings, reporting.secrets);
+            let mut files = reporting.outputs.iter().filter(|output| output.file.is_some());
+            return files.try_for_each(|output| write(&report, output, &reporting)).and(Err(error));
+        }
+    };
     let report = settings.rules.apply(findings, reporting.secrets);
     reporting.outputs.iter().try_for_each(|output| write(&report, output, &reporting))?;
     Ok(report::exit_status(&report, &reporting.fail_on))
 }
 
+/// Also returns notes on the run as a whole.
 async fn find(
     input: Input,
     connection: Connection,
     settings: &Arc<plan::Settings>,
     secrets: Secrets,
-) -> Result<Findings> {
+) -> Result<(ClusterFindings, Vec<String>)> {
     let mut notes = Vec::new();
-    let (question, cluster) = match input {
+    let cluster = match input {
         Input::Manifests { files, recursive, stream } => {
             let read = async { tokio::task::spawn_blocking(move || read_inputs(&files, recursive)).await? };
             // A mistake in the input is reported at once, and before one in the connection.
@@ -48,7 +60,7 @@ async fn find(
             };
             let cluster = session.run(None, async |it| beside(plan(it), it.read_crds(crds.iter())).await).await?;
             notes.extend(stream::note_on_installed_helm(&stream.flags, &cluster.releases).await);
-            (Question::Upgrade, cluster)
+            cluster
         }
         Input::Chart(render, flags) => {
             let session = Session::open(connection).await?;
@@ -56,7 +68,7 @@ async fn find(
                 let upgrade = session.render(snapshot, render, flags, secrets).await?;
                 Ok(session.plan(snapshot, &[upgrade], settings).await)
             };
-            (Question::Upgrade, session.run(Some(Driver::Secret), plan).await?)
+            session.run(Some(Driver::Secret), plan).await?
         }
         Input::Installed { releases, all_namespaces, selector } => {
             let session = Session::open(connection).await?;
@@ -65,14 +77,10 @@ async fn find(
                 let upgrades = installed::audit(snapshot, namespace, &releases, &selector).await?;
                 Ok(session.plan(snapshot, &upgrades, settings).await)
             };
-            let cluster = session.run(None, plan).await?;
-            if cluster.releases.is_empty() {
-                notes.push(format!("there are no releases in {}", namespace.unwrap_or("any namespace")));
-            }
-            (Question::Audit, cluster)
+            session.run(None, plan).await?
         }
     };
-    Ok(Findings { question, clusters: vec![cluster], notes })
+    Ok((cluster, notes))
 }
 
 fn write(report: &Report, Output { format, file }: &Output, reporting: &Reporting) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::session::Session;
 use super::terminal;
@@ -43,7 +43,8 @@ pub async fn run(settings: Settings) -> Result<u8> {
                 None => Vec::new(),
             };
             let id = ReleaseId { namespace: namespace.into(), name: render.release };
-            ClusterFindings { context: None, releases: vec![plan::compare(&old, &new, id, Pairing::ByName, &wanted)] }
+            let release = plan::compare(&old, &new, id, Pairing::ByName, &wanted);
+            ClusterFindings { releases: vec![release], ..ClusterFindings::default() }
         }
         comparison => {
             let session = Session::open(connection).await?;
@@ -87,6 +88,10 @@ async fn compare(
         Comparison::Upgrade { render, flags, may_be_new } => {
             let name = render.release.clone();
             let upgrade = session.render(snapshot, render, flags, secrets).await?;
+            // helm-diff fails here too, and its callers rely on that.
+            if let Some(message) = upgrade.render_failure {
+                bail!("helm failed: {message}");
+            }
             ensure!(
                 may_be_new || !upgrade.installs(),
                 "there is no release {name} in {namespace}; --allow-unreleased shows its install"

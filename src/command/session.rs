@@ -47,7 +47,7 @@ impl Session {
         };
         let both = async { tokio::try_join!(supported, work(&snapshot)) };
         let ((), releases) = terminal::with_progress(&self.progress, both).await?;
-        Ok(ClusterFindings { context: self.target.context.clone(), releases })
+        Ok(ClusterFindings { context: self.target.context.clone(), error: None, releases })
     }
 
     pub async fn plan(

@@ -20,9 +20,7 @@ pub const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
 /// Emptied label and annotation maps stay, so that a JSON patch made afterwards still fits the real object.
 pub fn strip(object: &mut Value, by_helm: bool) {
-    let Some(top) = object.as_object_mut() else { return };
-    top.remove("status");
-    let Some(Value::Object(metadata)) = top.get_mut("metadata") else { return };
+    let Some(Value::Object(metadata)) = object.get_mut("metadata") else { return };
     metadata.retain(|name, _| !SERVER_METADATA.contains(&name.as_str()));
     if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
         annotations.retain(|name, _| {
@@ -32,6 +30,12 @@ pub fn strip(object: &mut Value, by_helm: bool) {
     }
     if by_helm && let Some(Value::Object(labels)) = metadata.get_mut("labels") {
         labels.remove(MANAGED_BY);
+    }
+}
+
+pub fn strip_status(object: &mut Value) {
+    if let Value::Object(top) = object {
+        top.remove("status");
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod bookkeeping;
 mod compare;
+mod defaults;
 mod field_set;
 mod graft;
 mod ownership;

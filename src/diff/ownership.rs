@@ -45,6 +45,11 @@ impl Ownership {
         Ownership(managers)
     }
 
+    /// Helm may have several entries.
+    pub fn helm(&self) -> impl Iterator<Item = &Manager> {
+        self.0.iter().filter(|manager| manager.is_helm())
+    }
+
     pub fn others(&self) -> impl Iterator<Item = &Manager> {
         self.0.iter().filter(|manager| !manager.is_helm())
     }
@@ -57,10 +62,10 @@ impl Ownership {
 
     /// Whether Helm's own entry names `path`.
     pub fn helm_lists(&self, path: &Path) -> bool {
-        self.0.iter().any(|manager| manager.is_helm() && manager.fields.at(path).is_some())
+        self.helm().any(|manager| manager.fields.at(path).is_some())
     }
 
     pub fn helm_owns(&self, path: &Path) -> bool {
-        self.0.iter().any(|manager| manager.is_helm() && manager.fields.touches(path))
+        self.helm().any(|manager| manager.fields.touches(path))
     }
 }

@@ -28,6 +28,8 @@ pub struct Findings {
 pub struct ClusterFindings {
     /// The kubeconfig context.
     pub context: Option<String>,
+    /// Why nothing could be checked.
+    pub error: Option<String>,
     pub releases: Vec<Release>,
 }
 
@@ -102,6 +104,11 @@ impl Findings {
         self.clusters.iter_mut().flat_map(|cluster| &mut cluster.releases)
     }
 
+    /// Why whole clusters could not be checked.
+    pub fn errors(&self) -> impl Iterator<Item = &str> {
+        self.clusters.iter().filter_map(|cluster| cluster.error.as_deref())
+    }
+
     pub fn objects(&self) -> impl Iterator<Item = &Resource> {
         self.releases().flat_map(|release| &release.objects)
     }
@@ -113,6 +120,7 @@ impl Findings {
 
 impl Release {
     pub fn add(&mut self, resource: Resource) {
+        self.has_unread_secrets |= resource.verdict.is_unknown() && !resource.confidential.is_empty();
         if resource.is_hook() { &mut self.hooks } else { &mut self.objects }.push(resource);
     }
 
@@ -127,6 +135,11 @@ impl Release {
 }
 
 impl ReleaseStatus {
+    /// Whether its last operation failed or has not finished.
+    pub fn is_unsettled(self) -> bool {
+        matches!(self, ReleaseStatus::Installed { last, .. } if last != RevisionStatus::Deployed)
+    }
+
     pub fn revision(self) -> Option<u32> {
         if let ReleaseStatus::Installed { revision, .. } = self { Some(revision) } else { None }
     }

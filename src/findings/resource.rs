@@ -107,6 +107,8 @@ pub enum Fate {
     Kept,
     /// It makes the upgrade fail.
     Conflict,
+    /// The chart now says what the cluster has, so the upgrade ends the drift.
+    Adopted,
 }
 
 impl Drift {
@@ -123,6 +125,11 @@ impl Resource {
     /// Whether it was deleted from the cluster.
     pub fn is_missing(&self) -> bool {
         self.drift.iter().any(|drift| drift.field.0.is_empty())
+    }
+
+    /// Only the release record may change for it, but the upgrade is needed all the same.
+    pub fn adopts_drift(&self) -> bool {
+        self.drift.iter().any(|drift| drift.fate == Fate::Adopted)
     }
 
     pub fn restarts(&self) -> bool {

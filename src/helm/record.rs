@@ -7,6 +7,7 @@ use base64::prelude::*;
 use flate2::read::GzDecoder;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::RevisionStatus;
@@ -23,6 +24,8 @@ pub struct Record {
     pub values: Option<Box<RawValue>>,
     /// The chart's own values, as JSON.
     pub defaults: Option<Box<RawValue>>,
+    /// When the record was last written, by the server's clock.
+    pub written: Option<String>,
     /// The objects, and then the hooks.
     pub documents: Vec<Document>,
 }
@@ -75,6 +78,7 @@ impl Record {
             kind: &'a str,
             #[serde(borrow)]
             data: Data<'a>,
+            metadata: Value,
         }
         #[derive(Deserialize)]
         struct Data<'a> {
@@ -90,6 +94,8 @@ impl Record {
         let json = if packed.starts_with(&[0x1f, 0x8b, 0x08]) { unpack(&packed)? } else { packed };
         let mut record = Record::from_json(&json, "the stored manifest")?;
         record.documents.retain(|document| !document.is_faulty_list());
+        let writes = holder.metadata["managedFields"].as_array().into_iter().flatten();
+        record.written = writes.filter_map(|entry| entry["time"].as_str()).max().map(str::to_owned);
         Ok(record)
     }
 
@@ -113,6 +119,7 @@ impl Record {
             apply_method: release.apply_method,
             values: release.config,
             defaults: chart.values,
+            written: None,
             documents,
         })
     }

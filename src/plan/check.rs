@@ -44,7 +44,7 @@ async fn object(context: Context<'_>, pair: Arc<ObjectPair>) -> Result<Resource,
 }
 
 async fn unapplied_crd(context: Context<'_>, pair: Arc<ObjectPair>) -> Result<Option<Resource>, Error> {
-    let Ok(live) = predict::live(context, &pair).await else { return Ok(None) };
+    let live = predict::live(context, &pair).await?;
     Ok(compute(move || explain::unapplied_crd(&pair, live.as_ref())).await)
 }
 
@@ -53,13 +53,19 @@ pub async fn release(snapshot: &Snapshot<'_>, apis: &Apis, upgrade: &Upgrade, pr
     let rules = &prepared.plan.settings.rules;
     let with_secrets = prepared.left_out.iter().filter(|it| rules.holds_secrets(&it.kind, &it.name));
     let unlisted = async |document: &Document| {
-        let mut resource = explain::manifests::resource(Some(document), None, rules, Verdict::Unchanged);
-        if let Some(address) = apis.served(document, &upgrade.namespace) {
-            resource.confidential.extend(snapshot.live.get(&address).await.ok().flatten());
-        }
+        let live = match apis.address(document, &upgrade.namespace) {
+            Ok(Some(address)) => snapshot.live.get(&address).await,
+            unserved => unserved.map(|_| None),
+        };
+        let verdict = live.as_ref().err().map_or(Verdict::Unchanged, |error| Verdict::Unknown(error.to_string()));
+        let mut resource = explain::manifests::resource(Some(document), None, rules, verdict);
+        resource.confidential.extend(live.ok().flatten());
         resource
     };
     let (size, unlisted) = tokio::join!(record_size::check(upgrade), join_all(with_secrets.map(unlisted)));
+
+    let has_unread_secrets = matches!(upgrade.state, ReleaseState::Unreadable(_))
+        || unlisted.iter().any(|resource| resource.verdict.is_unknown());
 
     let (mut rejections, mut warnings) = (prepared.rejections.clone(), upgrade.warnings.clone());
     let (status, error) = match &upgrade.state {
@@ -89,9 +95,10 @@ pub async fn release(snapshot: &Snapshot<'_>, apis: &Apis, upgrade: &Upgrade, pr
         status,
         method: has_method.then_some(prepared.plan.method),
         rejections,
-        error,
+        error: error.or(upgrade.error.clone()),
         warnings,
         unlisted,
+        has_unread_secrets,
         ..Release::default()
     }
 }

@@ -19,6 +19,10 @@ pub struct Upgrade {
     pub flags: ApplyFlags,
     /// Only where Helm rendered the chart for us.
     pub chart: Option<RenderedChart>,
+    /// Helm's message, if the chart refuses these values or does not render.
+    pub render_failure: Option<String>,
+    /// What the source could not find out.
+    pub error: Option<String>,
     pub warnings: Vec<String>,
 }
 
@@ -126,6 +130,8 @@ impl Upgrade {
             coverage: Coverage::Complete,
             flags: ApplyFlags::default(),
             chart: None,
+            render_failure: None,
+            error: None,
             warnings: Vec::new(),
         }
     }

@@ -62,10 +62,13 @@ impl Writer<'_> {
 
     pub fn release_entry(&self, release: &Release) -> Option<Entry> {
         let mut lines: Vec<_> = release.rejections.iter().flat_map(rejection).collect();
-        let (weight, sign, tag) = if lines.is_empty() {
-            (Weight::Unknown, '?', "not checked in full")
-        } else {
-            (Weight::Fails, '!', "would fail")
+        let (weight, sign, tag) = match release.status.name() {
+            _ if !lines.is_empty() => (Weight::Fails, '!', "would fail"),
+            Some(status) if self.question == Question::Audit && release.status.is_unsettled() => {
+                lines.extend(message(&format!("its last revision is {status}, so it may be applied only in part")));
+                (Weight::Undoes, '*', "not deployed")
+            }
+            _ => (Weight::Unknown, '?', "not checked in full"),
         };
         lines.extend(release.error.iter().flat_map(|error| message(error)));
         (!lines.is_empty()).then(|| Entry {
@@ -137,7 +140,7 @@ impl Writer<'_> {
 
         let remarks = lines.len();
 
-        let undone: Vec<_> = resource.drift.iter().filter(|drift| drift.fate != Fate::Kept).collect();
+        let undone: Vec<_> = resource.drift.iter().filter(|drift| is_undone(drift)).collect();
         let drift = DriftIndex::of(&undone);
         let changes: Vec<_> = resource
             .changes
@@ -180,9 +183,10 @@ impl Writer<'_> {
 
     pub fn drift_entry(&self, resource: &Resource) -> Option<Entry> {
         let is_audit = self.question == Question::Audit;
-        let shown: Vec<_> = resource.drift.iter().filter(|drift| is_audit || drift.fate == Fate::Kept).collect();
+        let shown: Vec<_> = resource.drift.iter().filter(|drift| is_audit || !is_undone(drift)).collect();
         let field = |drift: &&Drift| {
             let fate = match drift.fate {
+                Fate::Adopted => "; the chart now adopts it",
                 _ if !is_audit => "",
                 Fate::Kept => "; an upgrade leaves it",
                 Fate::Reverted => "; an upgrade undoes it",
@@ -260,6 +264,10 @@ impl<'a> DriftIndex<'a> {
         let above = (1..=field.0.len()).rev().find_map(|end| self.exact.get(&field.0[..end]));
         above.or(self.below.get(&field.0[..])).map_or(&[], Vec::as_slice)
     }
+}
+
+fn is_undone(drift: &Drift) -> bool {
+    matches!(drift.fate, Fate::Reverted | Fate::Conflict)
 }
 
 fn message(text: &str) -> impl Iterator<Item = Line> {

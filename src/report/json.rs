@@ -22,6 +22,9 @@ pub struct Report<'a> {
     hooks: Vec<Resource<'a>>,
     /// What holds for the run as a whole.
     notes: &'a [String],
+    /// Why the run, or a whole cluster, could not be checked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    errors: Vec<&'a str>,
     summary: Summary,
 }
 
@@ -177,6 +180,8 @@ enum Fate {
     Kept,
     /// It makes the upgrade fail.
     Conflict,
+    /// The chart now says what the cluster has, so the upgrade ends the drift.
+    Adopted,
 }
 
 /// The JSON Schema of the report.
@@ -197,6 +202,7 @@ impl<'a> Report<'a> {
             resources: all(|release| &release.objects),
             hooks: all(|release| &release.hooks),
             notes: &report.notes,
+            errors: report.errors().collect(),
             summary: Summary::of(report),
         }
     }
@@ -295,6 +301,7 @@ impl<'a> Drift<'a> {
                 findings::Fate::Reverted => Fate::Reverted,
                 findings::Fate::Kept => Fate::Kept,
                 findings::Fate::Conflict => Fate::Conflict,
+                findings::Fate::Adopted => Fate::Adopted,
             },
             hint: drift.hint.as_deref(),
         }

@@ -5,49 +5,52 @@ use std::collections::HashSet;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::entry::{Entry, Writer};
-use super::line::{join, printable};
-use super::outline;
-use super::{FailOn, View, text};
+use super::line::{Line, Tone, join, printable};
+use super::verdict::Grade;
+use super::{View, outline, text};
+use crate::findings::{Question, Release};
 use crate::rules::Report;
 
 pub fn write(report: &Report, view: View) -> String {
     let mut suites = quick_junit::Report::new("helmdrift");
-    for release in report.releases() {
-        let writer = Writer { namespace: &release.namespace, question: report.question, detail: view.detail };
-        let class = format!("{}/{}", release.namespace, release.name.as_deref().unwrap_or("(no release)"));
-        let case = |name: &str, is_error: bool, is_failure: bool, entries: Vec<Entry>| {
-            let text = join(
-                &entries.iter().flat_map(|entry| text::entry_lines(entry, view.detail)).collect::<Vec<_>>(),
-                false,
-            );
-            let mut case = TestCase::new(&*printable(name), TestCaseStatus::success());
-            case.set_classname(&*printable(&class));
-            if is_error || is_failure {
-                case.status =
-                    TestCaseStatus::non_success(if is_error { NonSuccessKind::Error } else { NonSuccessKind::Failure });
-                let title = text.lines().next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
-                case.status.set_message(title).set_description(text);
-            } else if !text.is_empty() {
-                case.set_system_out(text);
-            }
-            case
-        };
-        let mut suite = TestSuite::new(&*printable(&outline::heading(release)));
-        let is_rejected = !release.rejections.is_empty() && view.fail_on.contains(&FailOn::Reject);
-        suite.add_test_case(case(
-            "The release",
-            release.error.is_some(),
-            is_rejected,
-            writer.release_entry(release).into_iter().collect(),
-        ));
-        for resource in release.resources() {
-            let entries =
-                writer.entry(resource, &HashSet::new()).into_iter().chain(writer.drift_entry(resource)).collect();
-            let is_failure = view.fail_on.iter().any(|finding| finding.is_met_by(resource));
-            let name = writer.title(resource) + if resource.events.is_empty() { "" } else { " (hook)" };
-            suite.add_test_case(case(&name, resource.verdict.is_unknown(), is_failure, entries));
-        }
+    suites.add_test_suites(report.releases().map(|release| suite(release, report.question, view)));
+    for error in report.errors() {
+        let lines: Vec<_> = error.lines().map(|line| Line::new(Tone::Plain, 0, line)).collect();
+        let mut suite = TestSuite::new("helmdrift");
+        suite.add_test_case(case("helmdrift", "The run", Grade::Unknown, &lines));
         suites.add_test_suite(suite);
     }
     suites.to_string().expect("a report is XML")
+}
+
+fn suite(release: &Release, question: Question, view: View) -> TestSuite {
+    let writer = Writer { namespace: &release.namespace, question, detail: view.detail };
+    let class = format!("{}/{}", release.namespace, release.name.as_deref().unwrap_or("(no release)"));
+    let mut suite = TestSuite::new(&*printable(&outline::heading(release)));
+    let mut add = |name: &str, grade, entries: &[Option<Entry>]| {
+        let lines: Vec<_> = entries.iter().flatten().flat_map(|entry| text::entry_lines(entry, view.detail)).collect();
+        suite.add_test_case(case(&class, name, grade, &lines));
+    };
+    add("The release", Grade::of_release(release, question, view.fail_on), &[writer.release_entry(release)]);
+    for resource in release.resources() {
+        let name = writer.title(resource) + if resource.is_hook() { " (hook)" } else { "" };
+        let entries = [writer.entry(resource, &HashSet::new()), writer.drift_entry(resource)];
+        add(&name, Grade::of_resource(resource, view.fail_on), &entries);
+    }
+    suite
+}
+
+fn case(class: &str, name: &str, grade: Grade, lines: &[Line]) -> TestCase {
+    let text = join(lines, false);
+    let mut case = TestCase::new(&*printable(name), TestCaseStatus::success());
+    case.set_classname(&*printable(class));
+    if grade > Grade::Passes {
+        let kind = if grade == Grade::Unknown { NonSuccessKind::Error } else { NonSuccessKind::Failure };
+        let title = text.lines().next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
+        case.status = TestCaseStatus::non_success(kind);
+        case.status.set_message(title).set_description(text);
+    } else if !text.is_empty() {
+        case.set_system_out(text);
+    }
+    case
 }

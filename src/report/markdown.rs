@@ -25,6 +25,7 @@ pub fn write(report: &Report, view: View) -> String {
     entries.sort_by_key(|(_, entry)| entry.weight);
 
     let mut page = Page(format!("{MARKER}\n### {}\n\n{}\n", verdict::headline(report), verdict::counts(report)));
+    page.add_all("\n", report.errors().flat_map(str::lines).map(|line| format!("- {}\n", span(line))), MAX_BYTES / 8);
     let releases_left_out = if report.question == Question::Audit {
         let row = |section| format!("| {} |\n", text::audit_row(section).map(|text| cell(&text)).join(" | "));
         page.add_table(&text::AUDIT_COLUMNS, sections.iter().map(row))

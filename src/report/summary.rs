@@ -30,6 +30,8 @@ pub struct Summary {
     pub drift_kept: usize,
     /// Of those, the ones that the upgrade undoes.
     pub drift_reverted: usize,
+    /// Of those, the ones that the chart now agrees with.
+    pub drift_adopted: usize,
     /// Changes, drifted fields and whole objects that rules left out.
     pub ignored: usize,
 }
@@ -49,7 +51,10 @@ impl Summary {
             keep: with(|verdict| *verdict == Verdict::Keep),
             unchanged: with(|verdict| *verdict == Verdict::Unchanged),
             reject: with(Verdict::is_reject) + hooks(Verdict::is_reject) + rejected_releases,
-            unknown: with(Verdict::is_unknown) + hooks(Verdict::is_unknown) + unknown_releases,
+            unknown: with(Verdict::is_unknown)
+                + hooks(Verdict::is_unknown)
+                + unknown_releases
+                + report.errors().count(),
             unverified: objects(|object| object.unverified.is_some()),
             hooks: hooks(Verdict::writes),
             destroy: with(|verdict| verdict.destroys().is_some()),
@@ -57,11 +62,12 @@ impl Summary {
             drifted: drift().count(),
             drift_kept: drift().filter(|drift| drift.fate == Fate::Kept).count(),
             drift_reverted: drift().filter(|drift| drift.fate == Fate::Reverted).count(),
+            drift_adopted: drift().filter(|drift| drift.fate == Fate::Adopted).count(),
             ignored: report.ignored,
         }
     }
 
     pub fn has_changes(&self) -> bool {
-        self.add + self.change + self.remove + self.hooks > 0
+        self.add + self.change + self.remove + self.hooks + self.drift_adopted > 0
     }
 }

@@ -4,7 +4,7 @@ use super::entry::{Entry, Weight};
 use super::line::{Line, Tone, join};
 use super::outline::{self, Section};
 use super::{Detail, Summary, View, verdict};
-use crate::findings::{Question, ReleaseStatus};
+use crate::findings::{Fate, Question, ReleaseStatus};
 use crate::helm::RevisionStatus;
 use crate::rules::Report;
 
@@ -20,7 +20,7 @@ pub fn write(report: &Report, view: View) -> String {
     for (index, section) in sections.iter().filter(|section| !(is_audit && is_quiet(section))).enumerate() {
         let heading = if index == 0 { section.heading_with_context() } else { section.heading.clone() };
         blocks.push(vec![Line::new(Tone::Heading, 0, heading)]);
-        let drift_heading = (!is_audit).then_some("Drift that this upgrade leaves in place");
+        let drift_heading = (!is_audit).then(|| drift_heading(section));
         for (heading, entries) in
             [(None, &section.entries), (drift_heading, &section.drift), (Some("Hooks"), &section.hooks)]
         {
@@ -31,6 +31,7 @@ pub fn write(report: &Report, view: View) -> String {
         }
         blocks.push(section.notes.iter().map(|note| note_line(note)).collect());
     }
+    blocks.push(report.errors().flat_map(str::lines).map(|line| Line::new(Tone::Alarm, 0, line)).collect());
     blocks.push(report.notes.iter().map(|note| note_line(note)).collect());
     blocks.push(vec![last_line(report)]);
     blocks.iter().filter(|block| !block.is_empty()).map(|block| join(block, view.color)).collect::<Vec<_>>().join("\n")
@@ -47,7 +48,7 @@ pub fn remarks(report: &Report) -> String {
             }
         }
         if !section.drift.is_empty() {
-            lines.push(Line::new(Tone::Heading, 0, "Drift that this upgrade leaves in place"));
+            lines.push(Line::new(Tone::Heading, 0, drift_heading(&section)));
             lines.extend(section.drift.iter().flat_map(|entry| entry_lines(entry, Detail::Normal)));
         }
         lines.extend(section.notes.iter().map(|note| note_line(note)));
@@ -64,6 +65,15 @@ pub fn entry_lines(entry: &Entry, detail: Detail) -> impl Iterator<Item = Line> 
     // Even a summary says why something fails.
     let shown = if detail == Detail::Summary { entry.remarks } else { entry.lines.len() };
     [title_line(entry)].into_iter().chain(entry.lines.iter().take(shown).cloned())
+}
+
+fn drift_heading(section: &Section) -> &'static str {
+    let has = |fate| section.release.objects.iter().flat_map(|object| &object.drift).any(|drift| drift.fate == fate);
+    match (has(Fate::Kept), has(Fate::Adopted)) {
+        (true, true) => "Drift that this upgrade adopts or leaves in place",
+        (false, true) => "Drift that this upgrade adopts",
+        _ => "Drift that this upgrade leaves in place",
+    }
 }
 
 fn title_line(entry: &Entry) -> Line {

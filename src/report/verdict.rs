@@ -4,7 +4,7 @@ use clap::ValueEnum;
 
 use super::Summary;
 use super::line::counted;
-use crate::findings::{Question, Resource};
+use crate::findings::{Fate, Question, Release, Resource};
 use crate::rules::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -15,24 +15,54 @@ pub enum FailOn {
     Reject,
 }
 
-impl FailOn {
-    pub(super) fn is_met_by(self, resource: &Resource) -> bool {
-        match self {
-            FailOn::Change => resource.verdict.writes() || resource.verdict.is_reject(),
-            FailOn::Drift => !resource.drift.is_empty(),
-            FailOn::Destroy => resource.verdict.destroys().is_some(),
-            FailOn::Reject => resource.verdict.is_reject(),
+/// How one object or release counts under `--fail-on`, from best to worst. The exit status and JUnit both use it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Grade {
+    Passes,
+    HasFindings,
+    Rejected,
+    Unknown,
+}
+
+impl Grade {
+    pub fn of_resource(resource: &Resource, fail_on: &[FailOn]) -> Grade {
+        let verdict = &resource.verdict;
+        Grade::of(verdict.is_unknown(), verdict.is_reject(), fail_on, |finding| match finding {
+            FailOn::Change => verdict.writes() || resource.adopts_drift(),
+            FailOn::Drift => resource.drift.iter().any(|drift| drift.fate != Fate::Adopted),
+            FailOn::Destroy => verdict.destroys().is_some(),
+            FailOn::Reject => false,
+        })
+    }
+
+    /// Of the release itself, without its objects. After a failed operation, the cluster is as no record says.
+    pub fn of_release(release: &Release, question: Question, fail_on: &[FailOn]) -> Grade {
+        let is_unsettled = question == Question::Audit && release.status.is_unsettled();
+        let is_rejected = !release.rejections.is_empty();
+        Grade::of(release.error.is_some(), is_rejected, fail_on, |finding| finding == FailOn::Drift && is_unsettled)
+    }
+
+    fn of(is_unknown: bool, is_rejected: bool, fail_on: &[FailOn], has: impl Fn(FailOn) -> bool) -> Grade {
+        if is_unknown {
+            Grade::Unknown
+        } else if is_rejected && fail_on.contains(&FailOn::Reject) {
+            Grade::Rejected
+        } else if fail_on.iter().any(|&finding| has(finding) || is_rejected && finding == FailOn::Change) {
+            Grade::HasFindings
+        } else {
+            Grade::Passes
         }
     }
 }
 
 pub fn exit_status(report: &Report, fail_on: &[FailOn]) -> u8 {
-    let is_met = |finding: &FailOn| report.objects().chain(report.hooks()).any(|resource| finding.is_met_by(resource));
-    match Summary::of(report) {
-        Summary { unknown: 1.., .. } => 2,
-        Summary { reject: 1.., .. } if fail_on.contains(&FailOn::Reject) => 3,
-        Summary { reject: 1.., .. } if fail_on.contains(&FailOn::Change) => 1,
-        _ => fail_on.iter().any(is_met).into(),
+    let releases = report.releases().map(|release| Grade::of_release(release, report.question, fail_on));
+    let resources = report.releases().flat_map(Release::resources).map(|it| Grade::of_resource(it, fail_on));
+    match releases.chain(resources).chain(report.errors().map(|_| Grade::Unknown)).max() {
+        None | Some(Grade::Passes) => 0,
+        Some(Grade::HasFindings) => 1,
+        Some(Grade::Unknown) => 2,
+        Some(Grade::Rejected) => 3,
     }
 }
 
@@ -42,14 +72,22 @@ pub(super) fn headline(report: &Report) -> &'static str {
     match report.question {
         _ if summary.unknown > 0 => "Could not check everything.",
         Question::Audit if summary.drifted > 0 => "Drift found.",
+        Question::Audit if unsettled(report) > 0 => "Not every release is deployed.",
         Question::Audit => "Found no drift.",
         Question::Upgrade if summary.reject > 0 => "The upgrade would fail.",
         Question::Upgrade if summary.destroy > 0 => "The upgrade destroys data.",
         Question::Upgrade if summary.drift_reverted > 0 => "The upgrade undoes changes made in the cluster.",
         Question::Upgrade if summary.restart > 0 => "The upgrade restarts pods.",
-        Question::Upgrade if summary.has_changes() => "The upgrade changes the cluster.",
+        Question::Upgrade if summary.add + summary.change + summary.remove + summary.hooks > 0 => {
+            "The upgrade changes the cluster."
+        }
+        Question::Upgrade if summary.drift_adopted > 0 => "The upgrade adopts changes made in the cluster.",
         Question::Upgrade => "The upgrade makes no changes.",
     }
+}
+
+fn unsettled(report: &Report) -> usize {
+    report.releases().filter(|release| release.status.is_unsettled()).count()
 }
 
 pub(super) fn counts(report: &Report) -> String {
@@ -79,8 +117,13 @@ pub(super) fn counts(report: &Report) -> String {
         Question::Audit => sentence(&[
             (report.objects().filter(|it| !it.drift.is_empty()).count(), "drifted"),
             (summary.reject, "would fail an upgrade"),
+            (unsettled(report), "failed or pending"),
         ]),
-        Question::Upgrade => sentence(&[(summary.drifted, "drifted"), (summary.drift_kept, "left in place")]),
+        Question::Upgrade => sentence(&[
+            (summary.drifted, "drifted"),
+            (summary.drift_kept, "left in place"),
+            (summary.drift_adopted, "adopted"),
+        ]),
     };
     let limits = sentence(&[
         (summary.unknown, "not checked"),

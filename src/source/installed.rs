@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures_util::{StreamExt, stream};
 
 use crate::helm::marks::ReleaseId;
@@ -29,8 +29,13 @@ pub async fn audit(
     let scope = namespace.unwrap_or("any namespace");
     let missing = names.iter().filter(|name| entries.iter().all(|entry| entry.id.name != **name));
     upgrades.extend(missing.map(|name| audit_of(scope, name, ReleaseState::NotFound("there is no such release"))));
-    if let Some(namespace) = namespace.filter(|_| upgrades.is_empty()) {
-        ensure!(!snapshot.lacks_namespace(namespace).await, "there is no namespace {namespace}");
+    // Otherwise a mistyped namespace or selector would read as "no drift".
+    if upgrades.is_empty() {
+        if let Some(namespace) = namespace {
+            ensure!(!snapshot.lacks_namespace(namespace).await, "there is no namespace {namespace}");
+        }
+        let labelled = if selector.is_empty() { String::new() } else { format!(" with the labels {selector}") };
+        bail!("found no release{labelled} in {scope}, so there is nothing to audit");
     }
     Ok(upgrades)
 }

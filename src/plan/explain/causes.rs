@@ -1,9 +1,11 @@
 //! Why each field changes, and what becomes of each drifted one.
 
+use std::cell::LazyCell;
+
 use serde_json::Value;
 
-use super::drift::Suspect;
 use super::manifests;
+use super::suspects::{Origin, Suspect};
 use crate::diff::{Depth, Difference, FieldSet, Path, Step, differences, is_blank};
 use crate::findings::{Cause, Change, Drift, Fate};
 use crate::plan::prepare::versions::Versions;
@@ -45,19 +47,27 @@ pub fn explain(
             _ => Cause::Server,
         }
     };
+    let is_changed_by_chart = |path: &Path| by_chart.as_ref().is_some_and(|by_chart| by_chart.touches(path));
+    let unlike_chart = LazyCell::new(|| {
+        let found =
+            versions.rendered.iter().flat_map(|it| differences(it, &versions.live, &versions.shape, Depth::Finest));
+        extents(&found.filter(|difference| !difference.is_normalization(&versions.shape)).collect::<Vec<_>>())
+    });
+    let is_adopted = |path: &Path| is_changed_by_chart(path) && !unlike_chart.touches(path);
     let drift = |(suspect, edit): (&Suspect, &Difference)| {
         let fate = match extent(edit) {
             path if conflicted.touches(&path) => Fate::Conflict,
             path if undone.touches(&path) || is_removed => Fate::Reverted,
+            path if is_adopted(&path) => Fate::Adopted,
             _ => Fate::Kept,
         };
         // An empty `caBundle` or `rules` in a chart is there to be filled in.
-        if suspect.is_routine && fate == Fate::Kept && edit.from.is_some_and(is_blank) {
+        if suspect.origin == Origin::Controller && fate == Fate::Kept && edit.from.is_some_and(is_blank) {
             return None;
         }
         let [stored, live] = manifests::shown_values(edit, &versions.shape);
         let (manager, time) = (suspect.manager.clone(), suspect.time.clone());
-        let hint = suspect.is_routine.then(|| "a controller manages this field; leave it out of the chart".into());
+        let hint = suspect.hint().map(str::to_owned);
         Some(Drift { field: edit.path.clone(), stored, live, manager, time, fate, hint })
     };
     (

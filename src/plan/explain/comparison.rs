@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::drift::{self, Suspect};
 use super::estimate::{self, Estimate};
-use super::{causes, marks, rejection, warnings};
+use super::suspects::{self, Suspect};
+use super::{causes, drift, marks, rejection, warnings};
 use crate::cluster::{Metadata, Write};
 use crate::diff::{Depth, differences, graft};
 use crate::findings::{Bodies, Drift, Fate, Rejection, Resource, Unverified, Verdict};
@@ -35,7 +35,7 @@ impl Comparison {
             Prediction::Refused(_) | Prediction::Unverified(_) => None,
             Prediction::NothingSent | Prediction::Rejected(_) | Prediction::Removal(_) => Some(versions.live.clone()),
         };
-        let mut suspects = drift::suspects(&pair, &versions);
+        let mut suspects = suspects::find(&pair, &versions);
         if let Some(restored) = answer.as_ref().filter(|_| outcome.request.restores && !outcome.is_racing) {
             drift::judge_by_upgrade(&mut suspects, &versions, restored);
         }
@@ -69,7 +69,7 @@ impl Comparison {
         drift.extend(mark_drift);
         let rejection = match &outcome.prediction {
             Prediction::Rejected(rejection) => Some(rejection.clone()),
-            Prediction::Refused(status) => conflict.or(Some(rejection::of_update(status, &changes, &mut drift))),
+            Prediction::Refused(status) => conflict.or(Some(rejection::of_update(pair, status, &changes, &mut drift))),
             _ => conflict,
         };
 

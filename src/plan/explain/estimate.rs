@@ -28,7 +28,7 @@ pub fn estimate(pair: &ObjectPair, versions: &Versions, write: Option<&Write>, d
     let mut object = live.clone();
     if let Some(write) = write.filter(|write| write.verb == Verb::MergePatch) {
         json_patch::merge(&mut object, &write.body.value());
-        bookkeeping::strip(&mut object, true);
+        pair.strip(&mut object);
         bookkeeping::align_empty_maps(live, &mut object);
         return Estimate::without_findings(object);
     }

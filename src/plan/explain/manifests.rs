@@ -62,6 +62,9 @@ pub(super) fn difference(old: Option<&Document>, new: Option<&Document>, setting
     let [old, new] = [old, new].map(|document| {
         let mut object = document?.json.value();
         bookkeeping::strip(&mut object, false);
+        if unchanged.shape.is_built_in() {
+            bookkeeping::strip_status(&mut object);
+        }
         Some(object)
     });
     let (verdict, found) = match (&old, &new) {

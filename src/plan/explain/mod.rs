@@ -7,6 +7,7 @@ mod estimate;
 pub mod manifests;
 mod marks;
 mod rejection;
+mod suspects;
 pub mod volatile;
 mod warnings;
 
@@ -47,7 +48,7 @@ pub fn hook(pair: &ObjectPair, prediction: Prediction) -> Resource {
     match prediction {
         Prediction::Accepted(answer) => Resource { warnings: answer.warnings, ..resource },
         Prediction::Refused(status) => {
-            Resource { verdict: Verdict::Reject(rejection::explain(&status, &[])), ..resource }
+            Resource { verdict: Verdict::Reject(rejection::explain(pair, &status, &[])), ..resource }
         }
         Prediction::Rejected(rejection) => Resource { verdict: Verdict::Reject(rejection), ..resource },
         Prediction::Unverified(reason) => Resource { unverified: Some(reason), ..resource },
@@ -58,7 +59,7 @@ pub fn hook(pair: &ObjectPair, prediction: Prediction) -> Resource {
 /// An object that is not in the cluster.
 fn absent(pair: &ObjectPair, outcome: Outcome) -> Resource {
     let rejection = match &outcome.prediction {
-        Prediction::Refused(status) => Some(rejection::explain(status, &[])),
+        Prediction::Refused(status) => Some(rejection::explain(pair, status, &[])),
         Prediction::Rejected(rejection) => Some(rejection.clone()),
         _ => None,
     };
@@ -75,7 +76,7 @@ fn absent(pair: &ObjectPair, outcome: Outcome) -> Resource {
         resource.drift.push(Drift::of_object(match outcome.prediction {
             _ if !pair.stored_is_served => Fate::Conflict,
             Prediction::Refused(_) => Fate::Kept,
-            _ if pair.rendered.is_none() => Fate::Kept,
+            _ if pair.rendered.is_none() => Fate::Adopted,
             _ => Fate::Reverted,
         }));
     }

@@ -7,10 +7,12 @@ use serde_json::Value;
 use crate::cluster::{FieldConflict, Reason, Status};
 use crate::diff::{Depth, FieldSet, Path, Step, differences};
 use crate::findings::{Cause, Change, Drift, Fate, Rejection};
+use crate::manifest::Document;
+use crate::plan::prepare::ObjectPair;
 use crate::plan::prepare::versions::Versions;
 
 /// `changes` tell which field is to blame where the server names only `spec`.
-pub fn explain(status: &Status, changes: &[Change]) -> Rejection {
+pub fn explain(pair: &ObjectPair, status: &Status, changes: &[Change]) -> Rejection {
     if status.reason == Reason::NamespaceNotFound {
         let rejection = Rejection::new(format!("the namespace {} does not exist", status.details.name));
         return rejection.hint("create it first; --create-namespace makes only the release's own, on a first install");
@@ -38,16 +40,30 @@ pub fn explain(status: &Status, changes: &[Change]) -> Rejection {
             "an apply cannot remove that default; change the strategy by hand first, or use --server-side=false once",
         );
     }
-    if is_immutable { rejection.hint("undo that change, or delete the object first") } else { rejection }
+    if is_immutable { rejection.hint(way_past_immutable(pair.document())) } else { rejection }
+}
+
+fn way_past_immutable(document: &Document) -> &'static str {
+    match (document.group(), document.kind.as_str()) {
+        ("", "PersistentVolumeClaim" | "PersistentVolume") => {
+            "undo that change, or move the data to a new volume; deleting this one can delete its data"
+        }
+        _ if document.is_crd() => "undo that change; deleting the CRD would delete all its resources and their data",
+        ("apps", "StatefulSet") => {
+            "undo that change, or delete it first with --cascade=orphan; without that flag, its claims and their data can go too"
+        }
+        ("", "Secret" | "ConfigMap") => "undo that change, or delete the object first, which loses the data in it",
+        _ => "undo that change, or delete the object first",
+    }
 }
 
 /// For an object that exists. Drift that the server points at, where the chart changes nothing, becomes a conflict.
-pub fn of_update(status: &Status, changes: &[Change], drift: &mut [Drift]) -> Rejection {
+pub fn of_update(pair: &ObjectPair, status: &Status, changes: &[Change], drift: &mut [Drift]) -> Rejection {
     // The server names a list item by an index that it has in no version of ours, so only field names are compared.
     let overlaps = |path: &Path, names: &[&str]| {
         path.0.iter().filter_map(Step::field).zip(names).all(|(ours, theirs)| ours == *theirs)
     };
-    let mut rejection = explain(status, changes);
+    let mut rejection = explain(pair, status, changes);
     for cause in &status.details.causes {
         let mut names: Vec<_> = cause.field.split('.').map(|name| name.split('[').next().unwrap_or(name)).collect();
         // Fields that exclude each other are siblings.

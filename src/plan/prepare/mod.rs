@@ -35,6 +35,8 @@ pub struct ReleasePlan {
     pub coverage: Coverage,
     pub flags: ApplyFlags,
     pub baseline: Baseline,
+    /// When the baseline's record was last written.
+    pub recorded: Option<String>,
     pub method: Method,
     /// Helm first moves the fields that it wrote client-side to its server-side entry in `managedFields`.
     pub migrates: bool,
@@ -100,6 +102,7 @@ impl ReleasePlan {
             coverage: upgrade.coverage,
             flags: upgrade.flags.clone(),
             baseline: Baseline::of(&upgrade.state),
+            recorded: upgrade.state.baseline().and_then(|record| record.written.clone()),
             method: method::choose(upgrade, observed),
             migrates: method::migrates(upgrade, observed),
             tolerates_missing_namespace: upgrade.flags.create_namespace || observed.lacks_namespace,

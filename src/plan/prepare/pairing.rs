@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{Baseline, ReleasePlan};
 use crate::cluster::{Address, Error};
+use crate::diff::bookkeeping;
 use crate::helm::Behavior;
 use crate::helm::marks::ReleaseId;
 use crate::manifest::{CrdSpec, Document, ObjectId, Place, Role, pair_by};
@@ -127,6 +128,14 @@ impl ObjectPair {
             marks.stamp(&mut object, self.plan.helm.has(Behavior::DropsMapsWithNull));
         }
         object
+    }
+
+    /// Takes out the fields that never count as changes.
+    pub fn strip(&self, object: &mut Value) {
+        bookkeeping::strip(object, self.plan.marks.is_some());
+        if !matches!(&self.address, Ok(Some(address)) if !address.api.has_status_subresource) {
+            bookkeeping::strip_status(object);
+        }
     }
 
     /// Whether Helm is known to have created it and not to have deleted it since. To an audit, what a failed release

@@ -25,7 +25,8 @@ pub fn all(upgrade: &Upgrade, observed: &Observed, method: Method) -> Vec<Reject
     }
     let validates = !upgrade.flags.disable_openapi_validation;
     let lists = upgrade.rendered.iter().filter_map(|document| faulty_list(document, validates));
-    lists
+    (upgrade.render_failure.iter().map(Rejection::new))
+        .chain(lists)
         .chain(upgrade.flags.labels.iter().filter_map(|label| invalid_label(label)))
         .chain(not_installed(upgrade))
         .chain(missing_namespace(upgrade, observed, method))

@@ -12,7 +12,6 @@ pub struct Versions {
     pub stored: Option<Value>,
     pub rendered: Option<Value>,
     pub live: Value,
-    by_helm: bool,
 }
 
 /// An object from the server, with the `apiVersion` and `kind` that an item of a list lacks.
@@ -40,17 +39,16 @@ impl Versions {
         let ownership = Ownership::of(&live);
         let mut shape = Shape::of_kind(&document.api_version, &document.kind);
         ownership.0.iter().for_each(|manager| shape.learn(&manager.fields));
-        let by_helm = pair.plan.marks.is_some();
-        bookkeeping::strip(&mut live, by_helm);
+        pair.strip(&mut live);
         let [stored, rendered] =
             [&pair.stored, &pair.rendered].map(|document| Some(comparable(pair, document.as_ref()?)));
-        Ok(Versions { shape, ownership, stored, rendered, live, by_helm })
+        Ok(Versions { shape, ownership, stored, rendered, live })
     }
 
     /// A dry run's answer, comparable with the live object.
     pub fn answer(&self, pair: &ObjectPair, answer: &Json) -> Result<Value, String> {
         let mut answer = whole(answer, pair.document())?;
-        bookkeeping::strip(&mut answer, self.by_helm);
+        pair.strip(&mut answer);
         bookkeeping::align_empty_maps(&self.live, &mut answer);
         Ok(answer)
     }
@@ -64,7 +62,7 @@ impl Versions {
 pub fn comparable(pair: &ObjectPair, document: &Document) -> Value {
     let mut object = pair.stamped(document);
     object["apiVersion"] = pair.document().api_version.as_str().into();
-    bookkeeping::strip(&mut object, pair.plan.marks.is_some());
+    pair.strip(&mut object);
     bookkeeping::fold_string_data(&mut object);
     object
 }

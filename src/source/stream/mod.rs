@@ -37,15 +37,34 @@ pub async fn upgrades(
     stream: &Stream,
     documents: Vec<Document>,
 ) -> Result<Vec<Upgrade>> {
-    let shares = match stream.field_manager {
+    let mut shares = match stream.field_manager {
         Some(_) => vec![Share { owner: None, documents }],
         None => attribution::attribute(snapshot, namespace, stream, documents).await?,
     };
+    account_for_named_releases(namespace, &stream.releases, &mut shares);
     let mut upgrades = Vec::new();
     for share in shares {
         upgrades.push(upgrade_of(namespace, stream, share).await);
     }
     Ok(upgrades)
+}
+
+/// Each `--release` that got no documents names a first install, or else is reported as missing from the input.
+fn account_for_named_releases(namespace: &str, names: &[String], shares: &mut Vec<Share>) {
+    for name in names {
+        let mut owners: Vec<_> = shares.iter_mut().filter_map(|share| share.owner.as_mut()).collect();
+        if owners.iter().any(|owner| owner.name.as_ref() == Some(name)) {
+            continue;
+        }
+        owners.retain(|owner| owner.name.is_none());
+        if let [unnamed] = &mut owners[..] {
+            unnamed.name = Some(name.clone());
+            continue;
+        }
+        let state = ReleaseState::NotFound("--release names it, but the input has none of its objects");
+        let owner = Owner { namespace: namespace.to_owned(), name: Some(name.clone()), state };
+        shares.push(Share { owner: Some(owner), documents: Vec::new() });
+    }
 }
 
 async fn upgrade_of(namespace: &str, stream: &Stream, Share { owner, mut documents }: Share) -> Upgrade {
