@@ -12,6 +12,7 @@ use super::client::JSON;
 use super::{Cluster, Error, Reason};
 
 const OLDEST_MINOR_VERSION: u32 = 29;
+const NEWEST_MINOR_VERSION: u32 = 37;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 /// By kind.
@@ -32,6 +33,24 @@ pub struct Address {
     pub api: Arc<Api>,
     pub namespace: Option<String>,
     pub name: String,
+}
+
+#[derive(Deserialize)]
+pub struct ServerVersion {
+    /// Such as `v1.34.3-eks-1`.
+    #[serde(rename = "gitVersion")]
+    pub text: String,
+}
+
+impl ServerVersion {
+    fn minor(&self) -> Option<u32> {
+        self.text.strip_prefix("v1.")?.split('.').next()?.parse().ok()
+    }
+
+    pub fn note_if_newer(&self) -> Option<String> {
+        let tested = format!("the newest that this helmdrift was tested with is 1.{NEWEST_MINOR_VERSION}");
+        (self.minor()? > NEWEST_MINOR_VERSION).then(|| format!("the cluster runs Kubernetes {}; {tested}", self.text))
+    }
 }
 
 pub(super) fn escape(text: &str) -> PercentEncode<'_> {
@@ -109,22 +128,16 @@ impl Cluster {
         Ok(apis.map(|resource| (resource.kind.clone(), api(resource).into())).collect())
     }
 
-    /// The server's version, such as `v1.34.3`. Fails for one that is too old.
-    pub async fn version(&self) -> anyhow::Result<String> {
-        #[derive(Deserialize)]
-        struct Version {
-            #[serde(rename = "gitVersion")]
-            text: String,
-        }
-        let version = match self.get_as::<Version>("/version", JSON, "").await {
+    /// Fails for a server that is too old.
+    pub async fn version(&self) -> anyhow::Result<ServerVersion> {
+        let version = match self.get_as::<ServerVersion>("/version", JSON, "").await {
             Err(error) if error.is(Reason::NotFound) => Err(self.unexpected_answer()),
             version => version,
-        }?
-        .text;
-        let minor = version.strip_prefix("v1.").and_then(|rest| rest.split('.').next()?.parse::<u32>().ok());
+        }?;
         ensure!(
-            minor.is_none_or(|minor| minor >= OLDEST_MINOR_VERSION),
-            "the cluster runs Kubernetes {version}, and helmdrift needs 1.{OLDEST_MINOR_VERSION} or later"
+            version.minor().is_none_or(|minor| minor >= OLDEST_MINOR_VERSION),
+            "the cluster runs Kubernetes {}, and helmdrift needs 1.{OLDEST_MINOR_VERSION} or later",
+            version.text
         );
         Ok(version)
     }

@@ -20,34 +20,32 @@ use crate::source::{installed, stream};
 use crate::task::beside;
 
 pub async fn run(Settings { input, connection, rules, reporting }: Settings) -> Result<u8> {
-    let keeps_bodies = reporting.outputs.iter().any(|output| output.format.prints_bodies(reporting.detail));
-    let settings = Arc::new(plan::Settings { rules: Arc::new(rules), keeps_bodies, counts_record_changes: false });
+    let settings = Arc::new(plan::Settings { rules: Arc::new(rules), counts_record_changes: false });
     let question = if let Input::Installed { .. } = input { Question::Audit } else { Question::Upgrade };
-    let findings = match find(input, connection, &settings, reporting.secrets).await {
-        Ok((cluster, notes)) => Findings { question, clusters: vec![cluster], notes },
+    let prints_bodies = reporting.outputs.iter().any(|output| output.format.prints_bodies(reporting.detail));
+    let report_of = |cluster| {
+        settings.rules.apply(Findings { question, clusters: vec![cluster] }, reporting.secrets, prints_bodies)
+    };
+    let report = match find(input, connection, &settings, reporting.secrets).await {
+        Ok(cluster) => report_of(cluster),
         Err(error) => {
             // A job may post these files whatever the exit status is.
-            let cluster = ClusterFindings { error: Some(format!("{error:#}")), ..ClusterFindings::default() };
-            let findings = Findings { question, clusters: vec![cluster], notes: Vec::new() };
-            let report = settings.rules.apply(findings, reporting.secrets);
+            let report = report_of(ClusterFindings { error: Some(format!("{error:#}")), ..ClusterFindings::default() });
             let mut files = reporting.outputs.iter().filter(|output| output.file.is_some());
             return files.try_for_each(|output| write(&report, output, &reporting)).and(Err(error));
         }
     };
-    let report = settings.rules.apply(findings, reporting.secrets);
     reporting.outputs.iter().try_for_each(|output| write(&report, output, &reporting))?;
     Ok(report::exit_status(&report, &reporting.fail_on))
 }
 
-/// Also returns notes on the run as a whole.
 async fn find(
     input: Input,
     connection: Connection,
     settings: &Arc<plan::Settings>,
     secrets: Secrets,
-) -> Result<(ClusterFindings, Vec<String>)> {
-    let mut notes = Vec::new();
-    let cluster = match input {
+) -> Result<ClusterFindings> {
+    match input {
         Input::Manifests { files, recursive, stream } => {
             let read = async { tokio::task::spawn_blocking(move || read_inputs(&files, recursive)).await? };
             // A mistake in the input is reported at once, and before one in the connection.
@@ -58,9 +56,9 @@ async fn find(
                 let upgrades = stream::upgrades(snapshot, session.target.namespace(), &stream, documents).await?;
                 Ok(session.plan(snapshot, &upgrades, settings).await)
             };
-            let cluster = session.run(None, async |it| beside(plan(it), it.read_crds(crds.iter())).await).await?;
-            notes.extend(stream::note_on_installed_helm(&stream.flags, &cluster.releases).await);
-            cluster
+            let mut cluster = session.run(None, async |it| beside(plan(it), it.read_crds(crds.iter())).await).await?;
+            cluster.notes.extend(stream::note_on_installed_helm(&stream.flags, &cluster.releases).await);
+            Ok(cluster)
         }
         Input::Chart(render, flags) => {
             let session = Session::open(connection).await?;
@@ -68,7 +66,7 @@ async fn find(
                 let upgrade = session.render(snapshot, render, flags, secrets).await?;
                 Ok(session.plan(snapshot, &[upgrade], settings).await)
             };
-            session.run(Some(Driver::Secret), plan).await?
+            session.run(Some(Driver::Secret), plan).await
         }
         Input::Installed { releases, all_namespaces, selector } => {
             let session = Session::open(connection).await?;
@@ -77,10 +75,9 @@ async fn find(
                 let upgrades = installed::audit(snapshot, namespace, &releases, &selector).await?;
                 Ok(session.plan(snapshot, &upgrades, settings).await)
             };
-            session.run(None, plan).await?
+            session.run(None, plan).await
         }
-    };
-    Ok((cluster, notes))
+    }
 }
 
 fn write(report: &Report, Output { format, file }: &Output, reporting: &Reporting) -> Result<()> {

@@ -20,7 +20,7 @@ use crate::source::installed;
 pub async fn run(settings: Settings) -> Result<u8> {
     let Settings { connection, secrets, style, .. } = settings;
     let rules = Arc::new(settings.rules);
-    let wanted = Arc::new(plan::Settings { rules: rules.clone(), keeps_bodies: true, counts_record_changes: true });
+    let wanted = Arc::new(plan::Settings { rules: rules.clone(), counts_record_changes: true });
     let mut cluster = match settings.comparison {
         Comparison::Version => return terminal::print(&format!("{VERSION}\n")).map(|()| 0),
         Comparison::Charts { old, new: mut render, capabilities } => {
@@ -60,8 +60,9 @@ pub async fn run(settings: Settings) -> Result<u8> {
         release.unlisted.extend(release.hooks.extract_if(.., is_left_out));
     }
 
-    let findings = Findings { question: Question::Upgrade, clusters: vec![cluster], notes: settings.notes };
-    let report = rules.apply(findings, secrets);
+    cluster.notes.extend(settings.notes);
+    let findings = Findings { question: Question::Upgrade, clusters: vec![cluster] };
+    let report = rules.apply(findings, secrets, true);
     let summary = Summary::of(&report);
     if summary.reject > 0 {
         terminal::print_remarks("WARNING: helmdrift predicts that Helm will fail.\n");

@@ -41,13 +41,13 @@ impl Session {
             |error: &anyhow::Error| error.downcast_ref().is_some_and(|it: &Error| it.is(Reason::Forbidden));
         let supported = async {
             match self.cluster.version().await {
-                Err(error) if !is_forbidden(&error) => Err(error),
-                _ => Ok(()),
+                Err(error) if is_forbidden(&error) => Ok(None),
+                version => version.map(|version| version.note_if_newer()),
             }
         };
         let both = async { tokio::try_join!(supported, work(&snapshot)) };
-        let ((), releases) = terminal::with_progress(&self.progress, both).await?;
-        Ok(ClusterFindings { context: self.target.context.clone(), error: None, releases })
+        let (note, releases) = terminal::with_progress(&self.progress, both).await?;
+        Ok(ClusterFindings { context: self.target.context.clone(), error: None, releases, notes: Vec::from_iter(note) })
     }
 
     pub async fn plan(

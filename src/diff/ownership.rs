@@ -9,18 +9,11 @@ pub struct Manager {
     pub name: String,
     /// By server-side apply, and not by an update or a patch.
     pub applied: bool,
+    /// Whether this is Helm, or a program that embeds it and has written the release.
+    pub is_helm: bool,
     pub subresource: Option<String>,
     pub time: Option<String>,
     pub fields: FieldSet,
-}
-
-impl Manager {
-    /// The name under which Helm writes, by every method.
-    pub const HELM: &str = "helm";
-
-    pub fn is_helm(&self) -> bool {
-        self.name == Self::HELM
-    }
 }
 
 /// Managers in the order of their last write, the newest first.
@@ -28,7 +21,7 @@ impl Manager {
 pub struct Ownership(pub Vec<Manager>);
 
 impl Ownership {
-    pub fn of(object: &Value) -> Ownership {
+    pub fn of(object: &Value, is_helm: impl Fn(&str) -> bool) -> Ownership {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let entries = object["metadata"]["managedFields"].as_array().into_iter().flatten();
         let mut managers: Vec<_> = entries
@@ -36,6 +29,7 @@ impl Ownership {
             .map(|entry| Manager {
                 name: text(&entry["manager"]).unwrap_or_else(|| "unknown".into()),
                 applied: entry["operation"] == "Apply",
+                is_helm: entry["manager"].as_str().is_some_and(&is_helm),
                 subresource: text(&entry["subresource"]),
                 time: text(&entry["time"]),
                 fields: FieldSet::from_fields_v1(&entry["fieldsV1"]),
@@ -47,17 +41,23 @@ impl Ownership {
 
     /// Helm may have several entries.
     pub fn helm(&self) -> impl Iterator<Item = &Manager> {
-        self.0.iter().filter(|manager| manager.is_helm())
+        self.0.iter().filter(|manager| manager.is_helm)
     }
 
     pub fn others(&self) -> impl Iterator<Item = &Manager> {
-        self.0.iter().filter(|manager| !manager.is_helm())
+        self.0.iter().filter(|manager| !manager.is_helm)
     }
 
     /// The latest manager other than Helm that set `path`, a part of it, or the whole value that holds it.
     pub fn other_owner(&self, path: &Path) -> Option<&Manager> {
         let exact = self.others().find(|manager| manager.fields.at(path).is_some());
         exact.or_else(|| self.others().find(|manager| manager.fields.touches(path)).filter(|_| !self.helm_lists(path)))
+    }
+
+    /// A manager with which an apply of `path` by `applier` would conflict.
+    pub fn rival(&self, path: &Path, applier: &str) -> Option<&Manager> {
+        let other_installer = || self.helm().find(|it| it.name != applier && it.fields.at(path).is_some());
+        self.other_owner(path).filter(|other| other.name != applier).or_else(other_installer)
     }
 
     /// Whether Helm's own entry names `path`.

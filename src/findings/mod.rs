@@ -1,9 +1,11 @@
 //! What a run found: clusters, their releases, and the objects of each.
 
 mod resource;
+mod risk;
 mod unverified;
 
 pub use resource::{Bodies, Cause, Change, Drift, Fate, Resource, Verdict};
+pub use risk::{Risk, RiskKind};
 pub use unverified::Unverified;
 
 use crate::helm::RevisionStatus;
@@ -20,8 +22,6 @@ pub enum Question {
 pub struct Findings {
     pub question: Question,
     pub clusters: Vec<ClusterFindings>,
-    /// What holds for the run as a whole.
-    pub notes: Vec<String>,
 }
 
 #[derive(Debug, Default)]
@@ -31,6 +31,8 @@ pub struct ClusterFindings {
     /// Why nothing could be checked.
     pub error: Option<String>,
     pub releases: Vec<Release>,
+    /// What holds for all its releases.
+    pub notes: Vec<String>,
 }
 
 #[derive(Debug, Default)]
@@ -40,6 +42,9 @@ pub struct Release {
     pub namespace: String,
     pub is_helm: bool,
     pub chart: Option<String>,
+    pub chart_versions: ChartVersions,
+    /// The program that manages it, if that is not the Helm command.
+    pub installer: Option<String>,
     pub status: ReleaseStatus,
     pub method: Option<Method>,
     /// Why the upgrade as a whole would fail.
@@ -47,12 +52,22 @@ pub struct Release {
     /// Why the release could not be checked in full.
     pub error: Option<String>,
     pub warnings: Vec<String>,
+    /// Those that are not about one object.
+    pub risks: Vec<Risk>,
+    /// How the user's values differ from the last release's, where Helm rendered the chart for us.
+    pub value_changes: Vec<Change>,
     pub objects: Vec<Resource>,
     pub hooks: Vec<Resource>,
     /// Objects that the report leaves out, and whose secrets must be masked all the same.
     pub unlisted: Vec<Resource>,
     /// One of its Secrets, or its record, could not be read. Any value from the cluster may then hold a secret.
     pub has_unread_secrets: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct ChartVersions {
+    pub stored: Option<String>,
+    pub rendered: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -107,6 +122,10 @@ impl Findings {
     /// Why whole clusters could not be checked.
     pub fn errors(&self) -> impl Iterator<Item = &str> {
         self.clusters.iter().filter_map(|cluster| cluster.error.as_deref())
+    }
+
+    pub fn notes(&self) -> impl Iterator<Item = &String> {
+        self.clusters.iter().flat_map(|cluster| &cluster.notes)
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Resource> {

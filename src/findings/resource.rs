@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Rejection, Unverified};
+use super::{Rejection, Risk, Unverified};
 use crate::diff::{Path, Shape};
 use crate::manifest::Json;
 
@@ -24,9 +24,14 @@ pub struct Resource {
     pub note: Option<String>,
     /// From the server, or about what Helm does that the chart does not say.
     pub warnings: Vec<String>,
+    /// The data that is lost, such as `the data on the volume`.
+    pub destroys: Option<String>,
+    pub risks: Vec<Risk>,
     pub changes: Vec<Change>,
     pub drift: Vec<Drift>,
     pub bodies: Bodies,
+    /// The live object, where it stays as it is and so has no `bodies`. It may lack `apiVersion` and `kind`.
+    pub unchanged: Option<Json>,
     /// From the live object to the predicted one. `rules` makes it, from the changes that are not ignored.
     pub patch: Option<json_patch::Patch>,
     /// Every version of an object that holds secrets, so that they can be masked wherever they turn up.
@@ -43,10 +48,7 @@ pub enum Verdict {
         /// It is a workload that replaces its pods when their template changes.
         rolls_out: bool,
     },
-    Remove {
-        /// The data that goes with it.
-        destroys: Option<String>,
-    },
+    Remove,
     /// It leaves the release, and stays in the cluster.
     Keep,
     #[default]
@@ -57,7 +59,7 @@ pub enum Verdict {
     Unknown(String),
 }
 
-/// The whole object before and after, without bookkeeping, for the formats that print it.
+/// The whole object before and after, without bookkeeping.
 #[derive(Debug, Default)]
 pub struct Bodies {
     pub before: Option<Json>,
@@ -144,7 +146,8 @@ impl Resource {
             _ => None,
         };
         let of_unverified = self.unverified.as_mut().and_then(Unverified::server_message_mut);
-        of_verdict.into_iter().chain(of_unverified).chain(&mut self.note).chain(&mut self.warnings)
+        let risks = self.risks.iter_mut().map(|risk| &mut risk.message);
+        of_verdict.into_iter().chain(of_unverified).chain(&mut self.note).chain(&mut self.warnings).chain(risks)
     }
 }
 
@@ -163,10 +166,6 @@ impl Verdict {
 
     /// Whether the object is added, changed or removed.
     pub fn writes(&self) -> bool {
-        matches!(self, Verdict::Add | Verdict::Change { .. } | Verdict::Remove { .. })
-    }
-
-    pub fn destroys(&self) -> Option<&str> {
-        if let Verdict::Remove { destroys } = self { destroys.as_deref() } else { None }
+        matches!(self, Verdict::Add | Verdict::Change { .. } | Verdict::Remove)
     }
 }

@@ -1,4 +1,4 @@
-//! The flags of `helm upgrade` in Helm 3.19 and 4.2, and which of them are passed on.
+//! The flags of `helm upgrade` in Helm 3.17 to 4.3, and which of them are passed on.
 //!
 //! Only a flag of this table can reach Helm, and only as one `--name=value` argument. So nothing that a user
 //! types can undo the `--dry-run=server` that follows.
@@ -39,7 +39,7 @@ const TABLE: [(PassedTo, Takes, &str); 6] = [
     (
         PassedTo::Both,
         Takes::Switch,
-        "devel verify plain-http pass-credentials insecure-skip-tls-verify dependency-update enable-dns \
+        "devel verify plain-http pass-credentials pass-credentials-all insecure-skip-tls-verify dependency-update enable-dns \
          skip-schema-validation",
     ),
     (PassedTo::Upgrade, Takes::Switch, "reuse-values reset-values reset-then-reuse-values"),

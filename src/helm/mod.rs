@@ -3,6 +3,7 @@
 pub mod flags;
 mod history;
 mod inputs;
+mod installer;
 pub mod marks;
 mod memory_driver;
 mod program;
@@ -12,6 +13,7 @@ mod version;
 
 pub use history::{History, ReleaseState, Revision, RevisionStatus, Revisions};
 pub use inputs::{Content, Inputs};
+pub use installer::{HELM_COMMAND, Installer, Installers};
 pub use memory_driver::MemoryDriver;
 pub use program::Helm;
 pub use record::{Chart, Record};

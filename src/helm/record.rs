@@ -16,6 +16,8 @@ use crate::manifest::{self, Document, Json, MAX_INPUT_BYTES, Role};
 #[derive(Debug)]
 pub struct Record {
     pub revision: u32,
+    /// Where its objects go. Flux may keep the record in another namespace.
+    pub namespace: Option<String>,
     pub status: RevisionStatus,
     pub chart: Chart,
     /// Only Helm 4 writes this: `ssa` or `csa`.
@@ -42,6 +44,7 @@ pub struct Chart {
 #[derive(Deserialize)]
 struct Release {
     version: u32,
+    namespace: Option<String>,
     info: Info,
     chart: Option<ChartPart>,
     config: Option<Box<RawValue>>,
@@ -105,15 +108,14 @@ impl Record {
         let mut documents = manifest::parse(&release.manifest, origin)?;
         // Helm 3 sets hooks aside before a post-renderer runs, so one that the post-renderer adds is no hook.
         documents.iter_mut().filter(|it| !it.is_faulty_list()).for_each(|document| document.role = Role::Object);
+        // As `helm template` prints them.
         for hook in release.hooks.into_iter().flatten() {
-            documents.extend(manifest::parse(
-                &format!("# Source: {}\n{}\n", hook.path, hook.manifest.trim_end()),
-                &hook.path,
-            )?);
+            documents.extend(manifest::parse(&format!("# Source: {}\n{}\n", hook.path, hook.manifest), &hook.path)?);
         }
         let chart = release.chart.unwrap_or_default();
         Ok(Record {
             revision: release.version,
+            namespace: release.namespace.filter(|namespace| !namespace.is_empty()),
             status: RevisionStatus::parse(&release.info.status),
             chart: chart.metadata.unwrap_or_default(),
             apply_method: release.apply_method,
@@ -126,6 +128,10 @@ impl Record {
 
     pub fn objects(&self) -> impl Iterator<Item = &Document> {
         self.documents.iter().filter(|document| document.role == Role::Object)
+    }
+
+    pub fn is_for_other_namespace(&self, namespace: &str) -> bool {
+        self.namespace.as_ref().is_some_and(|own| own != namespace)
     }
 
     pub fn is_by_helm_4(&self) -> bool {

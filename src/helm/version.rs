@@ -5,6 +5,8 @@ use std::fmt;
 use tokio::sync::OnceCell;
 
 use super::Helm;
+use crate::diff::Shape;
+use crate::manifest::Document;
 
 /// Major, minor and patch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,9 +33,19 @@ pub enum Behavior {
     LookupInTemplate,
     /// Without `--wait`, an install may render before its `crds/` are served (`installCRDs`).
     RendersBeforeCrdsAreServed,
+    /// An object that exists but is not in the old manifest is patched from its live version. Otherwise Helm fails on
+    /// it (`Client.update`).
+    PatchesUnrecordedObjects,
+    /// An object whose `apiVersion` changes is applied, and then deleted as the old one (`isMatchingInfo`).
+    DeletesOnVersionChange,
+    /// A server-side upgrade creates a new object with a POST, and not with an apply (`Client.update`).
+    PostsNewObjects,
+    /// White space at the end of a template stays in its last document (`SplitManifests`).
+    KeepsTrailingSpace,
 }
 
 impl Version {
+    pub const OLDEST: Version = Version(3, 17, 0);
     /// The newest that are tested. They are assumed where `helm` cannot be asked, or makes no difference.
     pub const NEWEST_3: Version = Version(3, 22, 2);
     pub const NEWEST_4: Version = Version(4, 3, 3);
@@ -42,11 +54,34 @@ impl Version {
         use Behavior::*;
         let since = |major, minor| self >= Version(major, minor, 0);
         match behavior {
-            ServerSideApply | StrictReplace | FailsOnRefusedDelete | RendersBeforeCrdsAreServed => since(4, 0),
+            ServerSideApply | StrictReplace | FailsOnRefusedDelete => since(4, 0),
             RoundsLargeIntegers | CreatesDuplicates | LookupInTemplate => !since(4, 0),
             DropsMapsWithNull => !since(3, 18),
             PatchesAdoptedResources => since(3, 18),
+            RendersBeforeCrdsAreServed => (Version(4, 0, 0)..Version(4, 3, 1)).contains(&self),
+            PatchesUnrecordedObjects => since(3, 22) && !since(4, 0) || self == Version(4, 0, 5) || since(4, 2),
+            DeletesOnVersionChange => (Version(4, 0, 0)..Version(4, 1, 1)).contains(&self),
+            PostsNewObjects => self == Version(4, 0, 0),
+            KeepsTrailingSpace => since(4, 2),
         }
+    }
+
+    /// Whether this Helm has a Go type for the kind, and so sends a strategic merge patch (`createPatch`).
+    pub fn has_type_of(self, document: &Document) -> bool {
+        let client_go = match self {
+            Version(3, 21, 2..) => 36,
+            Version(3, minor @ ..=20, _) => 15 + minor,
+            Version(3, 21, _) => 35,
+            Version(4, minor @ ..=2, _) => 34 + minor,
+            _ => 37,
+        };
+        Shape::is_in_client_go(&document.api_version, &document.kind, client_go)
+    }
+
+    pub fn note_if_newer(self) -> Option<String> {
+        let Version(major, minor, _) = if self.0 == 3 { Version::NEWEST_3 } else { Version::NEWEST_4 };
+        let tested = format!("the newest that this helmdrift was tested with is {major}.{minor}");
+        ((self.0, self.1) > (major, minor)).then(|| format!("this is Helm {self}; {tested}"))
     }
 
     /// From `helm version --short`, such as `v3.19.0+g3d8990f`. A build from source prints only `v3.22`.

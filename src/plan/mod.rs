@@ -10,6 +10,7 @@ mod fixtures;
 mod predict;
 mod prepare;
 mod read;
+mod release;
 mod upgrade;
 
 use std::sync::Arc;
@@ -30,8 +31,6 @@ use prepare::Dependencies;
 #[derive(Debug, Default)]
 pub struct Settings {
     pub rules: Arc<Rules>,
-    /// A format prints whole objects.
-    pub keeps_bodies: bool,
     /// A difference between stored and rendered is a change even where the cluster stays as it is.
     pub counts_record_changes: bool,
 }
@@ -62,7 +61,7 @@ pub async fn run(
     // More objects than requests are under way, so that the server never waits for our own computing.
     let checks = stream::iter(pairs.into_iter().enumerate()).map(check);
     let checks = checks.buffer_unordered(snapshot.cluster.concurrency() * 2).collect::<Vec<_>>();
-    let releases = upgrades.iter().zip(&plans).map(|(upgrade, plan)| check::release(snapshot, &apis, upgrade, plan));
+    let releases = upgrades.iter().zip(&plans).map(|(upgrade, plan)| release::findings(snapshot, &apis, upgrade, plan));
     let (mut checked, mut releases) = tokio::join!(checks, join_all(releases));
 
     checked.sort_unstable_by_key(|(order, ..)| *order);

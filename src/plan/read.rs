@@ -3,15 +3,17 @@
 use futures_util::future::join_all;
 
 use super::{Coverage, Upgrade};
-use crate::diff::Ownership;
-use crate::helm::ReleaseState;
+use crate::helm::Installers;
+use crate::manifest::Role;
 use crate::snapshot::{Apis, Snapshot, Wanted};
+
+/// How many objects of a release are looked at to find its installer.
+const SAMPLE: usize = 8;
 
 /// What the cluster shows about one release.
 #[derive(Debug, Default)]
 pub struct Observed {
-    /// How Helm wrote the live objects. Looked at only where the record cannot tell.
-    pub applied_server_side: Option<bool>,
+    pub installers: Installers,
     /// Looked at only for a first install whose flags are known.
     pub lacks_namespace: bool,
 }
@@ -34,18 +36,33 @@ pub async fn read(snapshot: &Snapshot<'_>, upgrades: &[Upgrade]) -> (Apis, Vec<O
         snapshot.read(wanted, upgrades.iter().any(|upgrade| upgrade.applier.is_helm())),
         join_all(upgrades.iter().map(lacks_namespace))
     );
-    let observe = |(upgrade, lacks_namespace)| Observed {
-        applied_server_side: applied_server_side(snapshot, &apis, upgrade),
+    let observe = async |(upgrade, lacks_namespace)| Observed {
+        installers: installers(snapshot, &apis, upgrade).await,
         lacks_namespace,
     };
-    let observed = upgrades.iter().zip(lacking).map(observe).collect();
+    let observed = join_all(upgrades.iter().zip(lacking).map(observe)).await;
     (apis, observed)
 }
 
-fn applied_server_side(snapshot: &Snapshot, apis: &Apis, upgrade: &Upgrade) -> Option<bool> {
-    let ReleaseState::Unreadable(_) = upgrade.state else { return None };
-    upgrade.rendered.iter().find_map(|document| {
-        let live = snapshot.live.known(&apis.served(document, &upgrade.namespace)?)?;
-        Ownership::of(&live.parse().ok()?).0.iter().find(|manager| manager.is_helm()).map(|manager| manager.applied)
-    })
+async fn installers(snapshot: &Snapshot<'_>, apis: &Apis, upgrade: &Upgrade) -> Installers {
+    if upgrade.installs() {
+        return Installers::default();
+    }
+    let documents = if upgrade.state.history().is_some() { upgrade.stored() } else { &upgrade.rendered };
+    let objects = documents.iter().filter(|document| document.role == Role::Object);
+    let addresses = objects.filter_map(|document| Some((document, apis.served(document, &upgrade.namespace)?)));
+    let others = addresses.clone().filter(|(document, _)| !document.is_crd());
+    let mut sample: Vec<_> = others.filter_map(|(_, address)| snapshot.live.known(&address)).take(SAMPLE).collect();
+    // CRDs are large and not read yet, so one is used only where there is nothing else.
+    if let Some((_, crd)) = addresses.clone().find(|(document, _)| document.is_crd()).filter(|_| sample.is_empty()) {
+        sample.extend(snapshot.live.get(&crd).await.ok().flatten());
+    }
+    Installers::of(&sample.iter().filter_map(|object| object.parse().ok()).collect::<Vec<_>>())
+}
+
+impl Observed {
+    /// How Helm wrote the live objects, for where the record cannot tell.
+    pub fn applied_server_side(&self) -> Option<bool> {
+        self.installers.last.as_ref().map(|installer| installer.applied_server_side)
+    }
 }

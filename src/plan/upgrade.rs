@@ -6,7 +6,8 @@ use std::rc::Rc;
 use bytes::Bytes;
 use futures_util::future::{LocalBoxFuture, Shared};
 
-use crate::helm::{History, ReleaseState, Version};
+use crate::findings::{Change, Risk};
+use crate::helm::{HELM_COMMAND, History, ReleaseState, Version};
 use crate::manifest::{Document, Json, ObjectId};
 
 pub struct Upgrade {
@@ -32,7 +33,8 @@ pub enum Applier {
     Helm {
         /// `None` for a first install whose name the input does not give.
         name: Option<String>,
-        field_manager: String,
+        /// `None` for whichever program installed the release.
+        field_manager: Option<String>,
         version: Version,
     },
     /// `kubectl apply --server-side`.
@@ -82,6 +84,10 @@ pub struct ApplyFlags {
 pub struct RenderedChart {
     /// The release record that Helm would store, before it is packed.
     pub record: Bytes,
+    pub version: String,
+    pub value_changes: Vec<Change>,
+    /// About the values.
+    pub risks: Vec<Risk>,
     pub second_render: Option<SecondRender>,
 }
 
@@ -96,7 +102,7 @@ pub struct SecondRender {
 impl Applier {
     /// The Helm command.
     pub fn helm(name: Option<&str>, version: Version) -> Applier {
-        Applier::Helm { name: name.map(str::to_owned), field_manager: "helm".into(), version }
+        Applier::Helm { name: name.map(str::to_owned), field_manager: Some(HELM_COMMAND.into()), version }
     }
 
     pub fn is_helm(&self) -> bool {
@@ -105,11 +111,6 @@ impl Applier {
 
     pub fn release_name(&self) -> Option<&str> {
         if let Applier::Helm { name, .. } = self { name.as_deref() } else { None }
-    }
-
-    pub fn field_manager(&self) -> &str {
-        let (Applier::Helm { field_manager, .. } | Applier::Kubectl { field_manager }) = self;
-        field_manager
     }
 
     /// kubectl applies as the newest Helm does.

@@ -134,7 +134,7 @@ impl Writer<'_> {
             _ => Vec::new(),
         };
         lines.extend(resource.note.iter().flat_map(|note| message(note)));
-        lines.extend(verdict.destroys().map(|data| Line::new(Tone::Plain, 4, format!("deletes {data}"))));
+        lines.extend(resource.destroys.iter().map(|data| Line::new(Tone::Plain, 4, format!("deletes {data}"))));
         lines
             .extend(resource.warnings.iter().map(|warning| Line::new(Tone::Changed, 4, format!("warning: {warning}"))));
 
@@ -151,7 +151,7 @@ impl Writer<'_> {
         lines.extend(
             self.fields(changes.iter().map(|change| self.change(change, drift.at(&change.field))), changes.len()),
         );
-        if self.detail == Detail::Full && matches!(verdict, Verdict::Add | Verdict::Remove { .. }) {
+        if self.detail == Detail::Full && matches!(verdict, Verdict::Add | Verdict::Remove) {
             let [before, after] =
                 [&resource.bodies.before, &resource.bodies.after].map(|body| body.as_ref().map(|body| body.value()));
             lines.extend(values::lines(before.as_ref(), after.as_ref(), self.detail));
@@ -161,8 +161,8 @@ impl Writer<'_> {
             Verdict::Reject(_) if is_audit => (Weight::Fails, '!', Some("an upgrade would fail")),
             Verdict::Reject(_) => (Weight::Fails, '!', Some("would fail")),
             Verdict::Unknown(_) => (Weight::Unknown, '?', Some("could not be checked")),
-            Verdict::Remove { destroys: Some(_) } => (Weight::Destroys, '-', Some("destroys data")),
-            Verdict::Remove { .. } => (Weight::Removes, '-', None),
+            Verdict::Remove if resource.destroys.is_some() => (Weight::Destroys, '-', Some("destroys data")),
+            Verdict::Remove => (Weight::Removes, '-', None),
             Verdict::Add if resource.is_missing() => (Weight::Undoes, '+', Some("drift: deleted from the cluster")),
             Verdict::Add => (Weight::Adds, '+', None),
             Verdict::Keep => (Weight::Remark, '=', Some("leaves the release, stays in the cluster")),

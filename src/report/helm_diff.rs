@@ -133,7 +133,7 @@ fn entry<'a>(release: &'a Release, resource: &'a Resource, style: &Style) -> Opt
     };
     let kind = match resource.verdict {
         Verdict::Unchanged | Verdict::Unknown(_) => return None,
-        Verdict::Remove { .. } | Verdict::Keep => Kind::Remove,
+        Verdict::Remove | Verdict::Keep => Kind::Remove,
         Verdict::Add => Kind::Add,
         Verdict::Reject(_) if resource.bodies.before.is_none() && resource.bodies.after.is_some() => Kind::Add,
         Verdict::Change { adopts: true, .. } => Kind::Ownership,

@@ -21,7 +21,7 @@ pub struct Report<'a> {
     resources: Vec<Resource<'a>>,
     hooks: Vec<Resource<'a>>,
     /// What holds for the run as a whole.
-    notes: &'a [String],
+    notes: Vec<&'a String>,
     /// Why the run, or a whole cluster, could not be checked.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     errors: Vec<&'a str>,
@@ -37,6 +37,9 @@ struct Release<'a> {
     helm: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     chart: Option<&'a str>,
+    /// The program that manages the release, if that is not the Helm command.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    installer: Option<&'a str>,
     /// The revision that the upgrade starts from; null for a first install.
     revision: Option<u32>,
     /// The status of the last revision.
@@ -201,7 +204,7 @@ impl<'a> Report<'a> {
             releases: report.releases().map(Release::of).collect(),
             resources: all(|release| &release.objects),
             hooks: all(|release| &release.hooks),
-            notes: &report.notes,
+            notes: report.notes().collect(),
             errors: report.errors().collect(),
             summary: Summary::of(report),
         }
@@ -215,6 +218,7 @@ impl<'a> Release<'a> {
             namespace: &release.namespace,
             helm: release.is_helm,
             chart: release.chart.as_deref(),
+            installer: release.installer.as_deref(),
             revision: release.status.revision(),
             status: release.status.name(),
             method: release.method.map(|method| match method {
@@ -251,7 +255,7 @@ impl<'a> Resource<'a> {
             action: match verdict {
                 Verdict::Add => Action::Add,
                 Verdict::Change { .. } => Action::Change,
-                Verdict::Remove { .. } => Action::Remove,
+                Verdict::Remove => Action::Remove,
                 Verdict::Keep => Action::Keep,
                 Verdict::Unchanged => Action::Unchanged,
                 Verdict::Reject(_) => Action::Reject,
@@ -263,7 +267,7 @@ impl<'a> Resource<'a> {
             warnings: &resource.warnings,
             adopted: matches!(verdict, Verdict::Change { adopts: true, .. }),
             restarts: resource.restarts(),
-            destroys: verdict.destroys(),
+            destroys: resource.destroys.as_deref(),
             events: &resource.events,
             patch: resource.patch.as_ref(),
             changes: resource.changes.iter().map(Change::of).collect(),

@@ -41,7 +41,7 @@ pub fn write(report: &Report, view: View) -> String {
         format!("| {} | {} | {release} | {} |\n", verb(entry), cell(&entry.title), entry.tags.join(", "))
     };
     let rows_left_out = page.add_table(&["Action", "Object", "Release", "Effect"], entries.iter().map(row));
-    let notes = sections.iter().flat_map(|section| &section.notes).chain(&report.notes);
+    let notes = sections.iter().flat_map(|section| &section.notes).chain(report.notes());
     let notes_left_out = page.add_all("\n", notes.map(|note| format!("- Note: {}\n", span(note))), MAX_BYTES / 2);
     let detailed = entries
         .iter()

@@ -61,5 +61,6 @@ pub fn heading(release: &Release) -> String {
         Method::ClientSide => "client-side apply".to_owned(),
         Method::Replace => "by replacement".to_owned(),
     });
-    [Some(subject), state, method].into_iter().flatten().collect::<Vec<_>>().join(", ")
+    let installer = release.installer.as_ref().map(|installer| format!("managed by {installer}"));
+    [Some(subject), state, method, installer].into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

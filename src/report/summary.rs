@@ -47,7 +47,7 @@ impl Summary {
         Summary {
             add: with(|verdict| *verdict == Verdict::Add),
             change: with(Verdict::is_change),
-            remove: with(|verdict| matches!(verdict, Verdict::Remove { .. })),
+            remove: with(|verdict| *verdict == Verdict::Remove),
             keep: with(|verdict| *verdict == Verdict::Keep),
             unchanged: with(|verdict| *verdict == Verdict::Unchanged),
             reject: with(Verdict::is_reject) + hooks(Verdict::is_reject) + rejected_releases,
@@ -57,7 +57,7 @@ impl Summary {
                 + report.errors().count(),
             unverified: objects(|object| object.unverified.is_some()),
             hooks: hooks(Verdict::writes),
-            destroy: with(|verdict| verdict.destroys().is_some()),
+            destroy: report.objects().chain(report.hooks()).filter(|it| it.destroys.is_some()).count(),
             restart: objects(Resource::restarts),
             drifted: drift().count(),
             drift_kept: drift().filter(|drift| drift.fate == Fate::Kept).count(),

@@ -15,8 +15,12 @@ pub fn write(report: &Report, view: View) -> String {
     if is_audit && !sections.is_empty() {
         blocks.push(table(&sections));
     }
-    let is_quiet =
-        |section: &Section| section.entries.is_empty() && section.drift.is_empty() && section.notes.is_empty();
+    let is_quiet = |section: &Section| {
+        section.release.installer.is_none()
+            && section.entries.is_empty()
+            && section.drift.is_empty()
+            && section.notes.is_empty()
+    };
     for (index, section) in sections.iter().filter(|section| !(is_audit && is_quiet(section))).enumerate() {
         let heading = if index == 0 { section.heading_with_context() } else { section.heading.clone() };
         blocks.push(vec![Line::new(Tone::Heading, 0, heading)]);
@@ -32,7 +36,7 @@ pub fn write(report: &Report, view: View) -> String {
         blocks.push(section.notes.iter().map(|note| note_line(note)).collect());
     }
     blocks.push(report.errors().flat_map(str::lines).map(|line| Line::new(Tone::Alarm, 0, line)).collect());
-    blocks.push(report.notes.iter().map(|note| note_line(note)).collect());
+    blocks.push(report.notes().map(|note| note_line(note)).collect());
     blocks.push(vec![last_line(report)]);
     blocks.iter().filter(|block| !block.is_empty()).map(|block| join(block, view.color)).collect::<Vec<_>>().join("\n")
 }
@@ -53,7 +57,7 @@ pub fn remarks(report: &Report) -> String {
         }
         lines.extend(section.notes.iter().map(|note| note_line(note)));
     }
-    lines.extend(report.notes.iter().map(|note| note_line(note)));
+    lines.extend(report.notes().map(|note| note_line(note)));
     let summary = Summary::of(report);
     if summary.reject + summary.unknown > 0 {
         lines.push(last_line(report));

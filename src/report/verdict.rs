@@ -30,7 +30,7 @@ impl Grade {
         Grade::of(verdict.is_unknown(), verdict.is_reject(), fail_on, |finding| match finding {
             FailOn::Change => verdict.writes() || resource.adopts_drift(),
             FailOn::Drift => resource.drift.iter().any(|drift| drift.fate != Fate::Adopted),
-            FailOn::Destroy => verdict.destroys().is_some(),
+            FailOn::Destroy => resource.destroys.is_some(),
             FailOn::Reject => false,
         })
     }

@@ -5,7 +5,7 @@ pub mod mask;
 
 pub use mask::{scrub_helm_error, scrub_helm_text};
 
-use crate::findings::{Findings, Resource};
+use crate::findings::{Bodies, Findings, Release, Resource};
 use crate::selector::Rules;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,11 +31,14 @@ impl std::ops::Deref for Report {
 }
 
 impl Rules {
-    pub fn apply(&self, mut findings: Findings, secrets: Secrets) -> Report {
+    pub fn apply(&self, mut findings: Findings, secrets: Secrets, prints_bodies: bool) -> Report {
+        if !prints_bodies {
+            findings.releases_mut().flat_map(Release::resources_mut).for_each(|it| it.bodies = Bodies::default());
+        }
         let mask = (secrets == Secrets::Masked).then(|| mask::Mask::of(&findings, self));
         let lists = findings.releases_mut().flat_map(|release| [&mut release.objects, &mut release.hooks]);
         let ignored = lists.map(|resources| ignore::apply(self, resources)).sum();
-        findings.releases_mut().flat_map(|release| release.resources_mut()).for_each(add_patch);
+        findings.releases_mut().flat_map(Release::resources_mut).for_each(add_patch);
         // Last, so that nothing is derived from masked values.
         if let Some(mut mask) = mask {
             mask.apply(&mut findings);

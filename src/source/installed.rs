@@ -43,10 +43,9 @@ pub async fn audit(
 fn audit_of(namespace: &str, name: &str, state: ReleaseState) -> Upgrade {
     let version = Version::of_major(state.history().is_some_and(|history| history.last.is_by_helm_4()), None);
     let rendered = state.baseline().into_iter().flat_map(Record::objects).cloned().collect();
-    Upgrade {
-        operation: Operation::Audit,
-        ..Upgrade::new(namespace, Applier::helm(Some(name), version), state, rendered)
-    }
+    let namespace = state.baseline().and_then(|record| record.namespace.clone()).unwrap_or(namespace.to_owned());
+    let applier = Applier::Helm { name: Some(name.to_owned()), field_manager: None, version };
+    Upgrade { operation: Operation::Audit, ..Upgrade::new(&namespace, applier, state, rendered) }
 }
 
 /// A rollback starts from the last revision, whatever its status (`prepareRollback`). Revision 0 is the one before.

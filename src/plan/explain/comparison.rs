@@ -59,7 +59,7 @@ impl Comparison {
         let found = differences(&versions.live, &predicted, &versions.shape, Depth::Finest);
         let (conflicted, conflict) = rejection::conflicts(&conflicts, versions, &predicted);
         let (verdict, note) = self.verdict(!found.is_empty(), &predicted);
-        let is_removed = matches!(verdict, Verdict::Remove { .. });
+        let is_removed = verdict == Verdict::Remove;
         let (changes, mut drift) = causes::explain(versions, &found, suspects, &conflicted, is_removed);
         let is_terminating = versions.live["metadata"].get("deletionTimestamp").is_some();
         if is_terminating && pair.should_exist() {
@@ -86,8 +86,13 @@ impl Comparison {
         if outcome.is_racing {
             resource.unverified = Some(Unverified::ConcurrentWrites);
         }
-        if pair.plan.settings.keeps_bodies && resource.verdict != Verdict::Unchanged {
-            let after = pair.rendered.as_ref().map(|_| Json::new(&predicted));
+        if let Prediction::Removal(Removal::Deleted { destroys, .. }) = &outcome.prediction {
+            resource.destroys = destroys.clone();
+        }
+        if resource.verdict == Verdict::Unchanged {
+            resource.unchanged = outcome.live.clone();
+        } else {
+            let after = (!matches!(outcome.prediction, Prediction::Removal(_))).then(|| Json::new(&predicted));
             resource.bodies = Bodies { before: Some(Json::new(&versions.live)), after };
         }
         Ok(super::with_record_change(pair, resource))
@@ -120,9 +125,15 @@ impl Comparison {
         let Comparison { pair, outcome, .. } = self;
         match &outcome.prediction {
             Prediction::Removal(Removal::Kept) => (Verdict::Keep, None),
-            Prediction::Removal(Removal::Deleted { destroys, is_permitted }) => {
+            Prediction::Removal(Removal::Deleted { .. }) if pair.rendered.is_some() => {
+                let helm = pair.plan.helm;
+                let note =
+                    format!("Helm {helm} deletes an object whose apiVersion changes; Helm 4.1.1 and later do not");
+                (Verdict::Remove, Some(note))
+            }
+            Prediction::Removal(Removal::Deleted { is_permitted, .. }) => {
                 let note = "this account may not delete it, so the one that deploys must";
-                (Verdict::Remove { destroys: destroys.clone() }, (!is_permitted).then(|| note.into()))
+                (Verdict::Remove, (!is_permitted).then(|| note.into()))
             }
             Prediction::Removal(Removal::Refused(why)) if pair.plan.helm.has(Behavior::FailsOnRefusedDelete) => {
                 (Verdict::Reject(Rejection::new(format!("it cannot be deleted: {why}"))), None)

@@ -62,10 +62,7 @@ pub fn estimate(pair: &ObjectPair, versions: &Versions, write: Option<&Write>, d
         let is_nulled = !server_side && [path, &parent].iter().any(|path| in_rendered.is_null(path));
         let is_replaced =
             is_nulled || plan.method == Method::Replace || whole_value(path, versions).0.len() < path.0.len();
-        was_set
-            && !(server_side
-                && ownership.other_owner(path).is_some_and(|other| other.name != plan.field_manager)
-                && !is_replaced)
+        was_set && !(server_side && ownership.rival(path, &plan.field_manager).is_some() && !is_replaced)
             || is_replaced && drifted.touches(path)
     };
 
@@ -82,7 +79,7 @@ pub fn estimate(pair: &ObjectPair, versions: &Versions, write: Option<&Write>, d
             taken.insert(path);
             let whole = whole_value(path, versions);
             let may_conflict = server_side && !plan.flags.force_conflicts && !difference.reordered;
-            let owner = ownership.other_owner(&whole).filter(|other| may_conflict && other.name != plan.field_manager);
+            let owner = ownership.rival(&whole, &plan.field_manager).filter(|_| may_conflict);
             conflicts.extend(
                 owner.map(|other| FieldConflict { manager: other.name.clone(), field: whole.server_spelling() }),
             );

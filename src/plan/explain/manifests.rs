@@ -69,14 +69,14 @@ pub(super) fn difference(old: Option<&Document>, new: Option<&Document>, setting
     });
     let (verdict, found) = match (&old, &new) {
         (None, _) => (Verdict::Add, Vec::new()),
-        (_, None) => (Verdict::Remove { destroys: None }, Vec::new()),
+        (_, None) => (Verdict::Remove, Vec::new()),
         (Some(old), Some(new)) => match differences(old, new, &unchanged.shape, Depth::Finest) {
             found if found.is_empty() => return unchanged,
             found => (Verdict::Change { adopts: false, rolls_out: false }, found),
         },
     };
     let changes = found.iter().map(|difference| change(difference, &unchanged.shape, Cause::Chart)).collect();
-    let [before, after] = [&old, &new].map(|object| object.as_ref().filter(|_| settings.keeps_bodies).map(Json::new));
+    let [before, after] = [&old, &new].map(|object| object.as_ref().map(Json::new));
     Resource { verdict, changes, bodies: Bodies { before, after }, ..unchanged }
 }
 

@@ -65,7 +65,7 @@ fn absent(pair: &ObjectPair, outcome: Outcome) -> Resource {
     };
     let verdict = if pair.rendered.is_some() { Verdict::Add } else { Verdict::Unchanged };
     let mut resource = resource(pair, &outcome, rejection, verdict);
-    if let Some(rendered) = pair.rendered.as_ref().filter(|_| pair.plan.settings.keeps_bodies) {
+    if let Some(rendered) = &pair.rendered {
         // Not the answer: the addresses and ports that a dry run allocates are not the real ones.
         let mut object = comparable(pair, rendered);
         bookkeeping::align_empty_maps(&Value::Null, &mut object);

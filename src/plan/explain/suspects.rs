@@ -88,7 +88,7 @@ impl Search<'_> {
             let Some(owned) = manager.fields.at(&difference.path) else { continue };
             for path in outermost_members(owned, &difference.path, self.versions) {
                 let added = Difference { to: self.in_live.get(&path), path, from: None, reordered: false };
-                let is_ordinary = match manager.is_helm() {
+                let is_ordinary = match manager.is_helm {
                     true => added.is_normalization(&self.versions.shape),
                     false => ownership.helm_lists(&added.path),
                 };
@@ -134,7 +134,7 @@ impl Search<'_> {
         let plan = &self.pair.plan;
         let origin = match manager {
             None => Origin::Unrecorded,
-            Some(helm) if helm.is_helm() => Origin::Helm {
+            Some(helm) if helm.is_helm => Origin::Helm {
                 is_after_record: plan.baseline != Baseline::Deployed
                     || from.is_none() && helm.applied
                     || plan.recorded.is_some() && helm.time > plan.recorded,
@@ -173,9 +173,9 @@ impl Search<'_> {
             Baseline::DeployedThenFailed => self.in_attempted.get(path) == self.in_stored.get(path),
             baseline => matches!(baseline, Baseline::Deployed | Baseline::FailedInstall),
         };
-        let keeps_version =
-            self.pair.stored.as_ref().is_some_and(|it| it.api_version == self.pair.document().api_version);
-        was_applied && !self.versions.shape.lacks_path(path) && (keeps_version || self.in_rendered.get(path).is_some())
+        was_applied
+            && !self.versions.shape.lacks_path(path)
+            && (!self.pair.changes_version() || self.in_rendered.get(path).is_some())
     }
 }
 

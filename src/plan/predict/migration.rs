@@ -15,7 +15,7 @@ pub fn write(pair: &ObjectPair, live: &Json, merged: Option<&Json>) -> Option<Wr
     let versions = Versions::new(pair, live).ok()?;
     let rendered = versions.rendered.as_ref()?;
     let (own, others): (Vec<&Manager>, _) =
-        versions.ownership.0.iter().partition(|it| it.is_helm() && it.subresource.is_none());
+        versions.ownership.0.iter().partition(|it| it.name == pair.plan.field_manager && it.subresource.is_none());
     if own.iter().all(|manager| manager.applied) {
         return None;
     }

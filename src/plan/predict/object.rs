@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use futures_util::future::OptionFuture;
 
-use super::{Context, Outcome, Prediction, dry_run, migration, removal, request};
+use super::{Context, Outcome, Prediction, Removal, dry_run, migration, removal, request};
 use crate::cluster::{Address, Error, Metadata, Reason, Status, Verb, Write};
 use crate::findings::{Rejection, Unverified};
+use crate::helm::Behavior;
 use crate::manifest::Json;
 use crate::plan::prepare::ObjectPair;
 use crate::task::compute;
@@ -36,7 +37,16 @@ pub async fn object(context: Context<'_>, pair: &Arc<ObjectPair>) -> Result<Outc
         (live, Some(outcome)) => Outcome { live: live?, ..outcome? },
         (live, None) => attempt(context, pair, &address, live?).await?,
     };
-    repeat_until_current(context, pair, &address, outcome).await
+    let outcome = repeat_until_current(context, pair, &address, outcome).await?;
+    let is_applied =
+        outcome.conflicts.is_empty() && !matches!(outcome.prediction, Prediction::Refused(_) | Prediction::Rejected(_));
+    if is_applied && pair.changes_version() && pair.plan.helm.has(Behavior::DeletesOnVersionChange) {
+        let removal = removal::predict(context, pair, &address).await?;
+        if matches!(removal.prediction, Prediction::Removal(Removal::Deleted { .. })) {
+            return Ok(removal);
+        }
+    }
+    Ok(outcome)
 }
 
 /// Helm builds the stored manifest too, and fails on a kind that it cannot look up (`performUpgrade`).

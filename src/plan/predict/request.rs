@@ -32,12 +32,16 @@ pub fn build(pair: &ObjectPair, live: Option<&Json>) -> Result<Request, Rejectio
     }
     if let Some(live) = live {
         check_ownership(pair, rendered, live)?;
+        if is_unrecorded(pair) && !plan.helm.has(Behavior::PatchesUnrecordedObjects) {
+            let message = format!("it exists but is not in the last revision, and Helm {} fails on that", plan.helm);
+            return Err(Rejection::new(message).hint("Helm 3.22 and 4.2 update such an object"));
+        }
     }
     check_duplicate(pair, live.is_some(), &mut request)?;
     // The server validates no List, so Helm checks the items of one against the schema itself.
     let mut strict = rendered.in_list;
     let verb = match (plan.method, live) {
-        (Method::ServerSide, _) => {
+        (Method::ServerSide, _) if live.is_some() || !posts_new_objects(pair) => {
             strict = true;
             Verb::Apply { force: plan.flags.force_conflicts }
         }
@@ -52,7 +56,7 @@ pub fn build(pair: &ObjectPair, live: Option<&Json>) -> Result<Request, Rejectio
             object["metadata"]["resourceVersion"] = Metadata::of(live).resource_version.into();
             Verb::Replace
         }
-        (Method::ClientSide, Some(live)) => {
+        (_, Some(live)) => {
             let verb;
             (verb, object) = patch(pair, rendered, object, live, &mut request)?;
             if object.as_object().is_some_and(Map::is_empty) {
@@ -69,7 +73,19 @@ pub fn ignores_live(pair: &ObjectPair) -> bool {
     let plan = &pair.plan;
     plan.method == Method::ServerSide
         && !plan.migrates
+        && !posts_new_objects(pair)
         && pair.rendered.as_ref().is_some_and(|rendered| is_stored(pair, rendered))
+}
+
+fn posts_new_objects(pair: &ObjectPair) -> bool {
+    pair.plan.helm.has(Behavior::PostsNewObjects) && !pair.plan.installs()
+}
+
+/// Whether Helm meets it without an old version. An upgrade never does, as it adopts such objects first.
+fn is_unrecorded(pair: &ObjectPair) -> bool {
+    let is_new =
+        pair.stored.is_none() || pair.changes_version() && pair.plan.helm.has(Behavior::DeletesOnVersionChange);
+    pair.plan.rolls_back() && is_new
 }
 
 fn is_stored(pair: &ObjectPair, rendered: &Document) -> bool {
@@ -116,13 +132,17 @@ fn patch(
     request: &mut Request,
 ) -> Result<(Verb, Value), Rejection> {
     let plan = &pair.plan;
-    let mut old = pair.stored.as_ref().map_or_else(|| new.clone(), |stored| pair.placed(stored));
     let live = || versions::whole(live, rendered).unwrap_or_default();
+    let mut old = match &pair.stored {
+        _ if is_unrecorded(pair) => live(),
+        Some(stored) => pair.placed(stored),
+        None => new.clone(),
+    };
     if plan.baseline == Baseline::Unreadable {
         request.unverified = Some(Unverified::RecordUnreadable);
     }
     let shape = Shape::of_kind(&rendered.api_version, &rendered.kind);
-    if shape.is_built_in() {
+    if plan.helm.has_type_of(rendered) {
         let patch = strategic::three_way(&old, &new, &live(), &shape);
         let patch = patch.map_err(|error| Rejection::new(format!("Helm cannot build its patch: {error}")))?;
         if !patch.certain {
@@ -140,7 +160,7 @@ fn patch(
     if is_three_way || plan.baseline == Baseline::Unreadable {
         return Ok((Verb::MergePatch, merge::overlay(&live(), &new)));
     }
-    if pair.stored.is_none() {
+    if pair.stored.is_none() && !is_unrecorded(pair) {
         request
             .warnings
             .push("Helm sends nothing for a custom resource that it adopts client-side, so it stays as it is".into());

@@ -11,7 +11,7 @@ pub fn was_server_side(upgrade: &Upgrade, observed: &Observed) -> Option<bool> {
         (Operation::Rollback { server_side }, _) => Some(server_side),
         // The last revision counts, even if it failed.
         (_, Some(history)) => Some(history.last.is_server_side()),
-        (_, None) => observed.applied_server_side,
+        (_, None) => observed.applied_server_side(),
     }
 }
 
@@ -29,7 +29,7 @@ pub fn choose(upgrade: &Upgrade, observed: &Observed) -> Method {
 /// Whether Helm runs `upgradeClientSideFieldManager` before each apply. A server-side rollback always does.
 pub fn migrates(upgrade: &Upgrade, observed: &Observed) -> bool {
     let baseline_was_server_side =
-        upgrade.state.baseline().map_or(observed.applied_server_side == Some(true), |record| record.is_server_side());
+        upgrade.state.baseline().map_or(observed.applied_server_side() == Some(true), |record| record.is_server_side());
     upgrade.applier.is_helm()
         && choose(upgrade, observed) == Method::ServerSide
         && (!baseline_was_server_side || matches!(upgrade.operation, Operation::Rollback { .. }))

@@ -17,7 +17,7 @@ use super::read::Observed;
 use super::{Applier, ApplyFlags, Coverage, Operation, Settings, Upgrade};
 use crate::findings::{Method, Rejection};
 use crate::helm::marks::{PLACEHOLDER_NAME, ReleaseId};
-use crate::helm::{ReleaseState, RevisionStatus, Version};
+use crate::helm::{HELM_COMMAND, Installers, ReleaseState, RevisionStatus, Version};
 use crate::manifest::Document;
 use crate::snapshot::Apis;
 
@@ -30,6 +30,7 @@ pub struct ReleasePlan {
     /// What Helm stamps on each object. `None` for input that is not from Helm.
     pub marks: Option<ReleaseId>,
     pub field_manager: String,
+    pub installers: Installers,
     pub helm: Version,
     pub operation: Operation,
     pub coverage: Coverage,
@@ -56,6 +57,8 @@ pub enum Baseline {
     Failed,
     /// The same, for the first revision: whatever exists was made from this manifest.
     FailedInstall,
+    /// It was installed into another namespace than the one that Helm is now run in.
+    InOtherNamespace,
     Unreadable,
 }
 
@@ -92,16 +95,28 @@ impl ReleasePlan {
             }),
             Applier::Kubectl { .. } => None,
         };
+        let mut flags = upgrade.flags.clone();
+        let field_manager = match (&upgrade.applier, &observed.installers.last) {
+            (Applier::Helm { field_manager: Some(name), .. } | Applier::Kubectl { field_manager: name }, _) => {
+                name.clone()
+            }
+            (_, Some(installer)) => {
+                flags.force_conflicts |= installer.forces_conflicts();
+                installer.field_manager.clone()
+            }
+            (_, None) => HELM_COMMAND.to_owned(),
+        };
         ReleasePlan {
             index,
             namespace: upgrade.namespace.clone(),
             marks,
-            field_manager: upgrade.applier.field_manager().to_owned(),
+            field_manager,
+            installers: observed.installers.clone(),
             helm: upgrade.applier.helm_version(),
             operation: upgrade.operation,
             coverage: upgrade.coverage,
-            flags: upgrade.flags.clone(),
-            baseline: Baseline::of(&upgrade.state),
+            flags,
+            baseline: Baseline::of(upgrade),
             recorded: upgrade.state.baseline().and_then(|record| record.written.clone()),
             method: method::choose(upgrade, observed),
             migrates: method::migrates(upgrade, observed),
@@ -129,13 +144,14 @@ impl ReleasePlan {
 }
 
 impl Baseline {
-    fn of(state: &ReleaseState) -> Baseline {
-        let history = match state {
+    fn of(upgrade: &Upgrade) -> Baseline {
+        let history = match &upgrade.state {
             ReleaseState::NotInstalled => return Baseline::NotInstalled,
             ReleaseState::Unreadable(_) | ReleaseState::NotFound(_) => return Baseline::Unreadable,
             ReleaseState::Installed(history) => history,
         };
         match (history.baseline.status == RevisionStatus::Deployed, history.attempted()) {
+            _ if history.baseline.is_for_other_namespace(&upgrade.namespace) => Baseline::InOtherNamespace,
             (true, None) => Baseline::Deployed,
             (true, Some(_)) => Baseline::DeployedThenFailed,
             (false, _) if history.last.revision == 1 => Baseline::FailedInstall,

@@ -105,6 +105,10 @@ impl ObjectPair {
         matches!(self.address, Ok(Some(_)))
     }
 
+    pub fn changes_version(&self) -> bool {
+        self.stored.as_ref().is_some_and(|stored| stored.api_version != self.document().api_version)
+    }
+
     /// What Helm stamps on it. Hooks and `crds/` get no marks.
     pub fn marks(&self) -> Option<&ReleaseId> {
         self.plan.marks.as_ref().filter(|_| self.document().role == Role::Object)

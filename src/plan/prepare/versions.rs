@@ -36,7 +36,7 @@ impl Versions {
     pub fn new(pair: &ObjectPair, live: &Json) -> Result<Versions, String> {
         let document = pair.document();
         let mut live = whole(live, document)?;
-        let ownership = Ownership::of(&live);
+        let ownership = Ownership::of(&live, |manager| pair.plan.installers.has(manager));
         let mut shape = Shape::of_kind(&document.api_version, &document.kind);
         ownership.0.iter().for_each(|manager| shape.learn(&manager.fields));
         pair.strip(&mut live);

@@ -30,8 +30,10 @@ impl<'a> Mask<'a> {
     }
 
     pub fn apply(&mut self, findings: &mut Findings) {
-        if findings.releases().any(|release| release.has_unread_secrets && release.objects.iter().any(prints_values)) {
-            findings.notes.push(UNREAD.into());
+        for cluster in &mut findings.clusters {
+            if cluster.releases.iter().any(|it| it.has_unread_secrets && it.objects.iter().any(prints_values)) {
+                cluster.notes.push(UNREAD.into());
+            }
         }
         findings.releases_mut().for_each(|release| self.release(release));
     }

@@ -33,8 +33,12 @@ pub(super) async fn complete(
 
     let (kube_version, api_versions) = tokio::join!(snapshot.cluster.version(), snapshot.discovery.capabilities());
     let lookup = version.has(Behavior::LookupInTemplate) && !matches!(state, ReleaseState::Unreadable(_));
-    let mut capabilities =
-        Capabilities { kube_version: Some(kube_version?), api_versions: api_versions?, is_upgrade: !installs, lookup };
+    let mut capabilities = Capabilities {
+        kube_version: Some(kube_version?.text),
+        api_versions: api_versions?,
+        is_upgrade: !installs,
+        lookup,
+    };
     let mut templated = match render.template(helm, &capabilities, baseline).await {
         Ok(documents) => documents,
         // A chart that insists on `lookup` fails offline, and then only its subcharts' CRDs are missing.

@@ -34,6 +34,8 @@ pub async fn upgrade(
     let history = match state {
         // Helm passes over a record that it cannot read, so it gets to try for itself.
         ReleaseState::Unreadable(_) => None,
+        // The memory driver files a release under its own namespace, and not under that of its record.
+        _ if state.baseline().is_some_and(|record| record.is_for_other_namespace(&id.namespace)) => None,
         _ => MemoryDriver::of(id, state.history())?,
     };
     let renderer = Rc::new(Renderer { helm, render, history });
@@ -54,6 +56,9 @@ pub async fn upgrade(
     let (documents, warnings) = crds::complete(snapshot, &renderer, &state, version, rendered.as_ref()).await?;
     let chart = rendered.map(|rendered| RenderedChart {
         record: rendered.json.clone(),
+        version: rendered.record.chart.version.clone(),
+        value_changes: Vec::new(),
+        risks: Vec::new(),
         second_render: (rendered.may_vary && state.history().is_some()).then(|| second_render(renderer, rendered)),
     });
     let applier = Applier::helm(Some(&id.name), version);

@@ -1,6 +1,6 @@
 //! Which Helm will deploy a piped stream. The installed one is asked only where the answer depends on it.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use crate::findings::{Fate, Method, Release};
 use crate::helm::marks::has_null_label_or_annotation;
@@ -12,21 +12,32 @@ pub async fn choose(flags: &ApplyFlags, state: &ReleaseState, rendered: &[Docume
     let is_helm_4 = flags.server_side == Some(true)
         || flags.force_conflicts
         || state.history().is_some_and(|history| history.last.is_by_helm_4());
-    match state.baseline() {
-        _ if is_helm_4 => Version::NEWEST_4,
-        Some(baseline) if !matters_client_side(flags, baseline, rendered) => Version::NEWEST_3,
-        _ => Version::installed().await.unwrap_or(Version::NEWEST_4),
-    }
+    let installed = match state.baseline() {
+        Some(baseline) if !matters(flags, baseline, rendered) => return Version::of_major(is_helm_4, None),
+        _ => Version::installed().await,
+    };
+    if is_helm_4 { Version::of_major(true, installed) } else { installed.unwrap_or(Version::NEWEST_4) }
 }
 
-/// Whether some row of `Behavior` could apply to a release that Helm 3 wrote.
-fn matters_client_side(flags: &ApplyFlags, baseline: &Record, rendered: &[Document]) -> bool {
-    let ids: HashSet<_> = rendered.iter().map(Document::id).collect();
-    flags.force_replace
-        || flags.take_ownership
-        || ids.len() < rendered.len()
-        || baseline.objects().any(|stored| !ids.contains(&stored.id()))
-        || rendered.iter().any(|document| has_large_integer(document) || has_null_label_or_annotation(document))
+/// Whether some row of `Behavior` could apply to this upgrade.
+fn matters(flags: &ApplyFlags, baseline: &Record, rendered: &[Document]) -> bool {
+    let by_id: HashMap<_, _> = rendered.iter().map(|document| (document.id(), document)).collect();
+    let successors = || baseline.objects().map(|stored| (stored, by_id.get(&stored.id())));
+    let changes_version = successors().any(|(old, new)| new.is_some_and(|new| new.api_version != old.api_version));
+    let is_patched_by_version = |document: &Document| {
+        Version::OLDEST.has_type_of(document) != Version::NEWEST_4.has_type_of(document)
+            || has_large_integer(document)
+            || has_null_label_or_annotation(document)
+    };
+    let matters_client_side = || {
+        flags.force_replace
+            || flags.take_ownership
+            || successors().any(|(_, new)| new.is_none())
+            || rendered.iter().any(is_patched_by_version)
+    };
+    changes_version
+        || by_id.len() < rendered.len()
+        || !flags.server_side.unwrap_or(baseline.is_server_side()) && matters_client_side()
 }
 
 /// In a custom resource.

@@ -10,9 +10,9 @@ use serde_json::Value;
 
 pub use helm_version::note_on_installed_helm;
 
-use crate::diff::{Depth, Difference, Shape, differences};
-use crate::helm::ReleaseState;
-use crate::manifest::{Document, Role};
+use crate::diff::{Depth, Difference, Shape, differences, graft};
+use crate::helm::{Behavior, ReleaseState};
+use crate::manifest::{Document, Json, Role};
 use crate::plan::{Applier, ApplyFlags, Coverage, Upgrade};
 use crate::snapshot::Snapshot;
 use attribution::{Owner, Share};
@@ -70,8 +70,10 @@ fn account_for_named_releases(namespace: &str, names: &[String], shares: &mut Ve
 async fn upgrade_of(namespace: &str, stream: &Stream, Share { owner, mut documents }: Share) -> Upgrade {
     let mut upgrade = match owner {
         Some(Owner { namespace, name, state }) => {
-            restore_trimmed_end(&mut documents, &state);
             let version = helm_version::choose(&stream.flags, &state, &documents).await;
+            if version.has(Behavior::KeepsTrailingSpace) {
+                restore_trimmed_end(&mut documents, &state);
+            }
             Upgrade::new(&namespace, Applier::helm(name.as_deref(), version), state, documents)
         }
         None => {
@@ -89,19 +91,24 @@ async fn upgrade_of(namespace: &str, stream: &Stream, Share { owner, mut documen
     upgrade
 }
 
-/// `helm template` trims the end of the manifest, and so the last block of text, which Helm 4's upgrade does not.
+/// `helm template` trims the end of the manifest, and so the last block of text, which the upgrade does not.
 fn restore_trimmed_end(documents: &mut [Document], state: &ReleaseState) {
     let last = documents.iter_mut().rfind(|document| document.role == Role::Object);
     let Some((last, stored)) = last.zip(state.baseline().and_then(|record| record.objects().last())) else { return };
     if last.name != stored.name || last.json == stored.json {
         return;
     }
-    let [old, new] = [stored, &*last].map(|document| document.json.value());
-    if let [Difference { from: Some(Value::String(old)), to: Some(Value::String(new)), .. }] =
-        &differences(&old, &new, &Shape::default(), Depth::Finest)[..]
-        && *new == format!("{}\n", old.trim_end())
-        && old.len() > new.len()
-    {
-        last.json = stored.json.clone();
-    }
+    let ([old, mut new], shape) = ([stored, &*last].map(|document| document.json.value()), Shape::default());
+    let is_trimmed = |Difference { from, to, .. }: &Difference| match (from, to) {
+        (Some(Value::String(old)), Some(Value::String(new))) => {
+            *new == format!("{}\n", old.trim_end()) && old.len() > new.len()
+        }
+        _ => false,
+    };
+    let Some(Difference { path, .. }) = differences(&old, &new, &shape, Depth::Finest).into_iter().rfind(is_trimmed)
+    else {
+        return;
+    };
+    graft(&mut new, &old, &[&path].into_iter().collect(), &shape);
+    last.json = Json::new(&new);
 }

@@ -1,0 +1,54 @@
+//! What a reviewer must know about an upgrade.
+
+use crate::diff::Path;
+
+/// From the worst to the mildest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RiskKind {
+    /// Data is deleted.
+    Destroy,
+    /// New pods will be refused, or cannot start.
+    Rollout,
+    /// Something stops serving.
+    Downtime,
+    /// Something becomes reachable from outside, or loses its protection.
+    Exposure,
+    /// An account or a pod gains power.
+    Privilege,
+    /// A value has no effect, or one of the last release is forgotten.
+    Values,
+    /// The cluster's CRDs will not be what the chart expects, or stored resources no longer fit them.
+    Crd,
+    /// Settings change, and the pods that read them at start are not restarted.
+    Stale,
+    /// A generated password or certificate changes.
+    Rotation,
+    /// An API is on its way out.
+    Deprecated,
+}
+
+/// It belongs to the object or the release that holds it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Risk {
+    pub kind: RiskKind,
+    /// A sentence that names what it is about, such as `Service shop goes from ClusterIP to LoadBalancer`.
+    pub message: String,
+    /// The field of the object, or for the kind `Values` the Helm value.
+    pub field: Option<Path>,
+    /// What to do about it.
+    pub hint: Option<String>,
+}
+
+impl Risk {
+    pub fn new(kind: RiskKind, message: impl Into<String>) -> Risk {
+        Risk { kind, message: message.into(), field: None, hint: None }
+    }
+
+    pub fn at(self, field: Path) -> Risk {
+        Risk { field: Some(field), ..self }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Risk {
+        Risk { hint: Some(hint.into()), ..self }
+    }
+}
