@@ -31,9 +31,15 @@ pub struct Summary {
     /// Of those, the ones that the upgrade undoes.
     pub drift_reverted: usize,
     /// Of those, the ones that the chart now agrees with.
+    #[serde(skip_serializing_if = "is_zero")]
     pub drift_adopted: usize,
     /// Changes, drifted fields and whole objects that rules left out.
     pub ignored: usize,
+}
+
+/// A key that older reports lack must stay optional.
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Summary {

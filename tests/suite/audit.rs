@@ -19,7 +19,8 @@ fn a_broken_release_hides_no_other() {
         "audit_with_a_broken_release",
         scene.run("PATH=$(dirname $(type -P kubectl-helmdrift)) drift audit")
     );
-    scene.run("drift audit clean failed").expect(0, &["Found no drift. 2 objects in 2 releases."]);
+    scene.run("drift audit clean").expect(0, &["Found no drift. 1 object in 1 release."]);
+    scene.run("drift audit failed").expect(1, &["Not every release is deployed.", "its last revision is failed"]);
     scene.run("drift audit edited -o json").expect(1, &["\"manager\": \"kubectl-label\""]);
     scene.run("drift audit -l tier=gold").expect(0, &["1 object in 1 release."]);
     scene.run("drift audit absent").expect(2, &["no such release"]).lacks(&["no drift"]);

@@ -39,14 +39,15 @@ impl<'a> Mask<'a> {
     }
 
     fn release(&mut self, release: &mut Release) {
+        let rejections = release.rejections.iter_mut().map(|rejection| &mut rejection.message);
+        rejections.chain(&mut release.error).chain(&mut release.warnings).for_each(|text| self.text(text));
         self.written = release.has_unread_secrets.then(Written::default);
         if let Some(written) = &mut self.written {
             release.resources().flat_map(manifest_parts).for_each(|part| written.add(&part));
         }
         release.unlisted.clear();
         release.resources_mut().for_each(|resource| self.resource(resource));
-        let rejections = release.rejections.iter_mut().map(|rejection| &mut rejection.message);
-        rejections.chain(&mut release.error).chain(&mut release.warnings).for_each(|text| self.text(text));
+        self.written = None;
     }
 
     fn resource(&mut self, resource: &mut Resource) {
