@@ -1,6 +1,7 @@
 //! The requests that read objects.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -8,7 +9,7 @@ use serde_json::value::RawValue;
 use super::client::JSON;
 use super::discovery::escape;
 use super::{Address, Api, Cluster, Error, Reason};
-use crate::manifest::Json;
+use crate::manifest::{CrdSpec, CrdVersion, Json};
 
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -53,6 +54,12 @@ struct List<T> {
 struct ListMetadata {
     #[serde(default, rename = "remainingItemCount")]
     remaining: usize,
+}
+
+impl Api {
+    pub fn defined_by(crd: &CrdSpec, version: &CrdVersion) -> Arc<Api> {
+        Api::new(&crd.api_version(version), &crd.names.kind, &crd.names.plural, crd.is_namespaced())
+    }
 }
 
 impl Metadata {

@@ -12,7 +12,7 @@ use crate::findings::{ClusterFindings, Release};
 use crate::helm::marks::ReleaseId;
 use crate::helm::{Helm, Render};
 use crate::plan::{self, ApplyFlags, Event, Upgrade};
-use crate::rules::{Secrets, scrub_helm_error};
+use crate::rules::{Secrets, scrub_helm_error, scrub_helm_text};
 use crate::snapshot::{Driver, Snapshot};
 use crate::source;
 
@@ -74,11 +74,15 @@ impl Session {
         let helm = Helm::connected(&self.target, &self.cluster)?;
         let id = ReleaseId { namespace: self.target.namespace().to_owned(), name: render.release.clone() };
         let render = Rc::new(render);
-        match source::chart::upgrade(snapshot, helm, &id, render.clone(), flags).await {
-            Ok(upgrade) => Ok(upgrade),
-            Err(error) => {
-                Err(scrub_helm_error(error, &render, snapshot.records.state(&id).await.baseline(), secrets).await)
-            }
+        let upgrade = source::chart::upgrade(snapshot, helm, &id, render.clone(), flags).await;
+        let state = snapshot.records.state(&id).await;
+        let mut upgrade = match upgrade {
+            Ok(upgrade) => upgrade,
+            Err(error) => return Err(scrub_helm_error(error, &render, state.baseline(), secrets).await),
+        };
+        if let Some(failure) = upgrade.render_failure.take_if(|_| secrets == Secrets::Masked) {
+            upgrade.render_failure = Some(scrub_helm_text(failure, &render, state.baseline()).await);
         }
+        Ok(upgrade)
     }
 }

@@ -1,8 +1,6 @@
 //! Decides which files Helm's flags read. A pipe gives its content only once, so it is read here, and every run of
 //! Helm gets a copy. Regular files and URLs are left to Helm.
 
-mod defaults;
-
 use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io;

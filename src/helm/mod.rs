@@ -1,5 +1,6 @@
 //! What is Helm's own: release records, ownership marks, its flags, and running it to render a chart.
 
+mod chart_files;
 pub mod flags;
 mod history;
 mod inputs;
@@ -17,7 +18,7 @@ pub use installer::{HELM_COMMAND, Installer, Installers};
 pub use memory_driver::MemoryDriver;
 pub use program::Helm;
 pub use record::{Chart, Record};
-pub use render::{Capabilities, Render, Rendered};
+pub use render::{Capabilities, ChartFailure, Render, Rendered, parse_crd_file};
 pub use version::{Behavior, Version};
 
 /// The order in which Helm installs kinds (`InstallOrder`); all others follow.

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::process::Stdio;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::json;
@@ -12,7 +13,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::MemoryDriver;
-use crate::cluster::{Cluster, Relay, Target};
+use crate::cluster::{Api, Cluster, Relay, Target};
 
 /// What Helm wrote to stderr when it failed.
 #[derive(Debug, thiserror::Error)]
@@ -41,6 +42,13 @@ impl Helm {
             std::env::vars_os().map(|(name, _)| name).filter(|name| name.as_encoded_bytes().starts_with(b"HELM_KUBE"));
         helm.environment.extend(overrides.map(|name| (name, OsString::new())));
         Ok(Helm { relay: Some((Relay::new(cluster)?, target.namespace().into())), ..helm })
+    }
+
+    /// From now on, templates find these kinds in `.Capabilities` too.
+    pub fn add_apis(&mut self, apis: Vec<Arc<Api>>) {
+        if let Some((relay, _)) = &mut self.relay {
+            relay.added_apis.extend(apis);
+        }
     }
 
     pub(super) async fn run(

@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 use super::flags::{Given, PassedTo};
 use super::program::Failure;
 use super::{Helm, Inputs, MemoryDriver, Record};
-use crate::manifest::{self, Document};
+use crate::manifest::{self, Document, Role};
 use crate::task::compute;
 
 /// What stops a dry run without the memory driver, although the chart itself renders.
@@ -25,6 +25,25 @@ const OBSTACLES: [&str; 6] = [
     "could not get information about the resource",
     "unable to build kubernetes objects",
 ];
+
+/// How Helm says that a chart does not take its values, does not render, or is not for this cluster or this Helm.
+const CHART_FAILURES: [&str; 8] = [
+    "values don't meet the specifications",
+    "execution error at (",
+    "executing \"",
+    "parse error at (",
+    "parse error in (",
+    "YAML parse error on ",
+    "chart requires kubeVersion",
+    "unknown flag: ",
+];
+/// These depend on our own account or network, and so say nothing about the real upgrade.
+const LOCAL_FAILURES: [&str; 2] = ["error calling lookup", "failing loading"];
+
+/// The real upgrade would fail with the same message.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ChartFailure(pub String);
 
 static VARYING_FUNCTIONS: LazyLock<Regex> = LazyLock::new(|| {
     let names = "rand[A-Z][A-Za-z]*|gen[A-Z][A-Za-z]*|now|uuidv4|htpasswd|bcrypt|encryptAES|shuffle|tpl";
@@ -56,8 +75,6 @@ pub struct Capabilities {
     pub kube_version: Option<String>,
     pub api_versions: Vec<String>,
     pub is_upgrade: bool,
-    /// Whether `lookup` reads the cluster. Only Helm 3 can do that without also checking every kind.
-    pub lookup: bool,
 }
 
 impl Render {
@@ -69,17 +86,19 @@ impl Render {
         let install = history.is_none_or(|history| !history.is_installed).then_some("--install");
         let ours = install.into_iter().chain(ours).map(String::from);
         let theirs = self.inputs.arguments(&self.flags, |to| to != PassedTo::Neither)?;
-        match helm
-            .run(&self.command("upgrade", theirs.flags.iter().cloned().chain(ours)), self.inputs.stdin(), history)
-            .await
-        {
-            Ok(output) => compute(move || read_dry_run(&output.into())).await.map(Some),
+        let command = self.command("upgrade", theirs.flags.iter().cloned().chain(ours));
+        let error = match helm.run(&command, self.inputs.stdin(), history).await {
+            Ok(output) => return compute(move || read_dry_run(&output.into())).await.map(Some),
+            Err(error) => error,
+        };
+        let Some(Failure(text)) = error.downcast_ref() else { return Err(error) };
+        let has_any = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
+        if has_any(&CHART_FAILURES) && !has_any(&LOCAL_FAILURES) {
+            Err(ChartFailure(text.trim_start_matches("UPGRADE FAILED: ").to_owned()).into())
+        } else if has_any(&OBSTACLES) {
+            Ok(None)
+        } else {
             Err(error)
-                if error.downcast_ref().is_some_and(|Failure(text)| OBSTACLES.iter().any(|o| text.contains(o))) =>
-            {
-                Ok(None)
-            }
-            Err(error) => Err(error),
         }
     }
 
@@ -104,7 +123,6 @@ impl Render {
         arguments
             .extend(capabilities.api_versions.chunks(200).map(|batch| format!("--api-versions={}", batch.join(","))));
         arguments.extend(capabilities.is_upgrade.then(|| "--is-upgrade".into()));
-        arguments.extend(capabilities.lookup.then(|| "--dry-run=server".into()));
         arguments.push("--include-crds".into());
         let output = helm.run(&self.command("template", arguments.into_iter()), self.inputs.stdin(), None).await?;
         compute(move || {
@@ -155,14 +173,16 @@ fn read_dry_run(output: &Bytes) -> Result<Rendered> {
     let record = Record::from_json(json, "the rendered manifest").context("cannot read what helm rendered")?;
     let Files { templates, files } =
         serde_json::from_slice::<Release>(json).ok().context("helm printed no chart")?.chart;
-    let mut crds = Vec::new();
-    for file in files.iter().flatten().filter(|file| file.name.starts_with("crds/")) {
-        // An upgrade never reads these files, so one that is no manifest does no harm.
-        let text =
-            format!("# Source: {}/{}\n---\n{}", record.chart.name, file.name, String::from_utf8_lossy(&content(file)));
-        crds.extend(manifest::parse(&text, &file.name).unwrap_or_default());
-    }
+    let crd_files = files.iter().flatten().filter(|file| file.name.starts_with("crds/"));
+    let crds = crd_files.flat_map(|file| parse_crd_file(&file.name, &content(file))).collect();
     let may_vary = record.chart.dependencies.is_some()
         || templates.iter().flatten().any(|file| VARYING_FUNCTIONS.is_match(&content(file)));
     Ok(Rendered { record, json: output.slice_ref(json), crds, may_vary })
+}
+
+/// An upgrade never reads these files, so one that is no manifest does no harm.
+pub fn parse_crd_file(path: &str, content: &[u8]) -> Vec<Document> {
+    let documents = manifest::parse(&String::from_utf8_lossy(content), path).unwrap_or_default();
+    let objects = documents.into_iter().filter(|document| !document.is_faulty_list());
+    objects.map(|document| Document { role: Role::Crd, template: None, ..document }).collect()
 }

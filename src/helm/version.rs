@@ -29,8 +29,6 @@ pub enum Behavior {
     DropsMapsWithNull,
     /// An install patches the custom resources that it adopts (`Client.UpdateThreeWayMerge`).
     PatchesAdoptedResources,
-    /// `helm template --dry-run=server` can do `lookup` without checking each kind (`Install.RunWithContext`).
-    LookupInTemplate,
     /// Without `--wait`, an install may render before its `crds/` are served (`installCRDs`).
     RendersBeforeCrdsAreServed,
     /// An object that exists but is not in the old manifest is patched from its live version. Otherwise Helm fails on
@@ -55,7 +53,7 @@ impl Version {
         let since = |major, minor| self >= Version(major, minor, 0);
         match behavior {
             ServerSideApply | StrictReplace | FailsOnRefusedDelete => since(4, 0),
-            RoundsLargeIntegers | CreatesDuplicates | LookupInTemplate => !since(4, 0),
+            RoundsLargeIntegers | CreatesDuplicates => !since(4, 0),
             DropsMapsWithNull => !since(3, 18),
             PatchesAdoptedResources => since(3, 18),
             RendersBeforeCrdsAreServed => (Version(4, 0, 0)..Version(4, 3, 1)).contains(&self),

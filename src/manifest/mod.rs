@@ -9,7 +9,7 @@ mod scalar;
 mod stream;
 pub mod yaml;
 
-pub use crd::CrdSpec;
+pub use crd::{CrdSpec, CrdVersion};
 pub use document::{Document, Json, ListFault, ObjectId, Place, Role, are_test_events, group_of};
 pub use input::{MAX_INPUT_BYTES, decode, read_inputs, read_limited};
 pub use pairing::pair_by;

@@ -1,10 +1,12 @@
 //! Splits a stream into documents, and parses those in parallel.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, anyhow, bail};
 use rayon::prelude::*;
+use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
@@ -16,8 +18,8 @@ use super::{Document, ListFault, Place, Role};
 
 /// Reads multi-document YAML, or JSON values that follow one another. `file` names the text in errors.
 pub fn parse(text: &str, file: &str) -> Result<Vec<Document>> {
-    let file: Arc<str> = file.into();
-    let results: Vec<_> = split(text).into_par_iter().map(|chunk| chunk.parse(&file)).collect();
+    let (file, text): (Arc<str>, _) = (file.into(), without_registry_notes(text));
+    let results: Vec<_> = split(&text).into_par_iter().map(|chunk| chunk.parse(&file)).collect();
     // In order, so that the first error in the text is the one reported.
     let mut documents: Vec<Document> = results.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
     // A file under `crds/` is often another chart's output, with that chart's comments.
@@ -32,6 +34,19 @@ pub fn parse(text: &str, file: &str) -> Result<Vec<Document>> {
         }
     }
     Ok(documents)
+}
+
+/// Helm 4.2 prints these to stdout when it pulls an OCI chart (`processChartPull`). Line numbers stay as they are.
+fn without_registry_notes(text: &str) -> Cow<'_, str> {
+    static NOTES: LazyLock<Regex> = LazyLock::new(|| {
+        let underscore = r"\S+ contains an underscore\.\s+OCI artifact references (?s:.{0,400}?) from a registry\.";
+        let pattern = format!(r"(?mR)^(?:Warning: chart media type .*\s+)?Pulled: .*\s+Digest: .*(?:\s+{underscore})?");
+        Regex::new(&pattern).expect("the pattern is fixed")
+    });
+    if !text.contains("Pulled: ") {
+        return text.into();
+    }
+    NOTES.replace_all(text, |found: &Captures| "\n".repeat(found[0].matches('\n').count()))
 }
 
 struct Chunk<'a> {
@@ -152,10 +167,6 @@ impl<'a> Chunk<'a> {
             Value::Object(object) => object,
             _ => bail!("{place}: expected a Kubernetes object, with apiVersion and kind"),
         };
-        // Helm prints these two lines to stdout when it pulls an OCI chart.
-        if object.remove("Pulled").and_then(|_| object.remove("Digest")).is_some() && object.is_empty() {
-            return Ok(());
-        }
         let item_kind = object.get("kind").and_then(Value::as_str).and_then(|kind| kind.strip_suffix("List"));
         let Some(item_kind) = item_kind.filter(|kind| kind.is_empty() || object.contains_key("items")) else {
             documents.push(Document::new(&object.into(), place.clone(), self.template.clone(), list)?);
@@ -212,6 +223,10 @@ mod tests {
             format!("{A}---\n{B}").replace('\n', "\r\n"),
             format!("---\n# nothing\n---\n\n--- # comment\n{A}...\n---\n{B}\n...\n"),
             format!("Pulled: example.com/c:1\nDigest: sha256:0\n---\n{A}Pulled: x\nDigest: y\n--- {B}"),
+            format!(
+                "{A}Pulled: r/c:1_a\nDigest: y\nr/c:1_a contains an underscore.\n\nOCI artifact references (e.g. tags)\n\
+                 a plus (+) when pulling from a registry.\n---\n{B}"
+            ),
             format!("{A}\u{feff}---\n{B}"),
             format!("{}\n{B}", B.replace("\"b\"", "\"a\"")),
             "apiVersion: v1\nkind: ConfigMapList\nitems: [{metadata: {name: a}}, {metadata: {name: b}}]".into(),

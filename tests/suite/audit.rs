@@ -56,3 +56,61 @@ fn what_a_failed_install_lacks_is_missing() {
         .expect(1, &["failed", "ConfigMap gone", "data.a", "PersistentVolumeClaim held", "3 drifted"]);
     scene.run("drift audit -n $NS-typo").expect(2, &["there is no namespace"]);
 }
+
+#[test]
+fn an_audit_that_sees_nothing_is_not_clean() {
+    let scene = Scene::installed(4, "@config c");
+    scene.run("drift audit -l team=typo").expect(2, &["found no release with the labels team=typo"]);
+    scene.run("drift audit -n kube-public").expect(2, &["found no release in kube-public"]);
+    scene.run("HELM_NAMESPACE=kube-public drift audit").expect(2, &["kube-public"]);
+    scene.must("HELM_DRIVER=configmap helm install other chart --take-ownership; k delete secret -l owner=helm");
+    scene.must("k create role r --verb=list --resource=secrets; k create rolebinding r --role=r --user=$NS");
+    scene.run("drift audit --as $NS").expect(2, &[]).lacks(&["no drift"]);
+}
+
+#[test]
+fn what_an_interrupted_upgrade_left_is_drift() {
+    for helm in [3, 4] {
+        let scene = Scene::installed(helm, "@web resources: {limits: {cpu: 0.5}}");
+        scene.must("k get secret sh.helm.release.v1.app.v1 -o json | sed /resourceVersion/d > first.json");
+        scene.chart("@web image: 'web:2', resources: {limits: {cpu: 0.5}}, env: [{name: A}] | hostPID: true");
+        scene.must("helm upgrade app chart; k delete secret -l owner=helm; k create -f first.json");
+        let fields = ["+ web:2", "env[name=A]", "hostPID", "by helm", "was interrupted", "3 drifted"];
+        scene.run("drift audit").expect(1, &fields).lacks(&["cpu"]);
+    }
+}
+
+#[test]
+fn additions_are_found_without_managed_fields() {
+    let scene = Scene::installed(4, "@web\n@service web | ports: [{port: 80}]");
+    scene.grant("get,list", "configmaps,secrets,services,deployments.apps");
+    scene.must(r#"k patch deploy/web svc/web --type=merge -p '{"metadata": {"managedFields": [{}]}}'"#);
+    for user in ["", "--as $NS"] {
+        scene.run(&format!("drift audit {user}")).expect(0, &[]);
+    }
+    scene.must("k set env deploy/web DEBUG=1");
+    for user in ["", "--as $NS"] {
+        scene.run(&format!("drift audit {user}")).expect(1, &["env[name=DEBUG]", "added in the cluster"]);
+    }
+}
+
+/// Under a read-only account, only the table of defaults tells these from edits.
+#[test]
+fn the_servers_defaults_are_known() {
+    let probe = "ports: [{containerPort: 80}], livenessProbe: {httpGet: {port: 80}}";
+    let env = "env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}} }]";
+    let job = "template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]} }";
+    let scene = Scene::installed(
+        3,
+        &format!(
+            "@web {probe}, {env} | serviceAccountName: a, volumes: [{{name: v, secret: {{secretName: s}} }}]
+             @db - | - | volumeClaimTemplates: [{{metadata: {{name: d}}, spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1024Mi}} }} }} }}]
+             @service web | type: LoadBalancer, ports: [{{port: 80}}]
+             @object batch/v1 | CronJob | name: c | spec: {{schedule: '@daily', jobTemplate: {{spec: {{ {job} }} }} }}
+             @secret s | stringData: {{a: b}}"
+        ),
+    );
+    scene.grant("get,list", "configmaps,secrets,services,deployments.apps,statefulsets.apps,cronjobs.batch");
+    scene.must(r#"k patch deploy/web sts/db svc/web cronjob/c secret/s --type=merge -p '{"metadata": {"managedFields": [{}]}}'"#);
+    scene.run("drift audit --as $NS").expect(0, &["5 objects"]);
+}

@@ -10,6 +10,7 @@ mod gateways;
 #[path = "../harness/mod.rs"]
 mod harness;
 mod input;
+mod installers;
 mod permissions;
 mod plugin;
 mod properties;
@@ -21,3 +22,4 @@ mod rules;
 mod safety;
 mod secrets;
 mod terminal;
+mod verdicts;

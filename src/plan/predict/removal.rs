@@ -50,7 +50,7 @@ async fn data_in(context: Context<'_>, pair: &ObjectPair, live: &Json) -> Option
         _ if pair.document().is_crd() => {
             let spec = CrdSpec::of(live)?;
             let version = spec.versions.iter().find(|version| version.served).or(spec.versions.first())?;
-            let api = Api::new(&spec.api_version(version), &spec.names.kind, &spec.names.plural, false);
+            let api = Api::defined_by(&spec, version);
             match context.snapshot.cluster.count(&api, None).await {
                 Ok(0) => None,
                 Ok(count) => Some(format!("{count} {} resource{}", api.kind, if count == 1 { "" } else { "s" })),

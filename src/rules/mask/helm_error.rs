@@ -26,7 +26,7 @@ static YAML_QUOTES: LazyLock<Regex> = LazyLock::new(|| {
 
 /// An error with one of these comes from a chart that Helm has loaded. After any other, such as a failed download,
 /// the chart is not fetched again.
-const FROM_THE_CHART: [&str; 5] = ["template", "execution error", "schema", "YAML", "error validating"];
+const FROM_THE_CHART: [&str; 6] = ["executing ", "template", "execution error", "schema", "YAML", "error validating"];
 
 /// Scrubs an error of any step of planning a chart.
 pub async fn scrub_helm_error(
@@ -49,7 +49,8 @@ pub async fn scrub_helm_text(text: String, render: &Render, baseline: Option<&Re
     values.add_flags(render);
     baseline.inspect(|record| values.add_record(record));
     if FROM_THE_CHART.iter().any(|sign| text.contains(sign)) {
-        render.chart_defaults().await.iter().for_each(|file| values.add_defaults(file));
+        let files = render.chart_files(|path| path.ends_with("values.yaml")).await;
+        files.iter().flatten().for_each(|(_, content)| values.add_defaults(content));
     }
     values.scrub(&text)
 }

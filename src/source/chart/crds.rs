@@ -1,84 +1,80 @@
-//! Completes Helm's dry run with `helm template`. The dry run prints no subchart's `crds/`, does not see the kinds that
-//! an install's `crds/` bring, and stops early on a pending release where it reads the history itself.
+//! Finds the files of `crds/` that Helm would install. Its dry run prints only those of the top-level chart.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::future::join_all;
 
 use super::Renderer;
-use crate::helm::{Behavior, Capabilities, ReleaseState, Rendered, Version};
+use crate::cluster::Api;
+use crate::helm::{ReleaseState, Rendered, parse_crd_file};
 use crate::manifest::{CrdSpec, Document, Role};
 use crate::snapshot::Snapshot;
 
-/// Returns the objects, the hooks and the files of `crds/`, and warnings about them.
-pub(super) async fn complete(
+#[derive(Default)]
+pub struct Crds {
+    pub documents: Vec<Document>,
+    /// Why those of subcharts are missing.
+    pub error: Option<String>,
+}
+
+/// `rendered` is `None` where Helm's dry run did not succeed.
+pub(super) async fn find(
     snapshot: &Snapshot<'_>,
     renderer: &Renderer,
     state: &ReleaseState,
-    version: Version,
     rendered: Option<&Rendered>,
-) -> Result<(Vec<Document>, Vec<String>)> {
-    let Renderer { helm, render, .. } = renderer;
-    let (baseline, installs) = (state.baseline(), matches!(state, ReleaseState::NotInstalled));
-    let skips_crds = render.flags.is_on("skip-crds");
-    if let Some(Rendered { record, crds, .. }) = rendered {
-        let subcharts_may_differ = record.chart.dependencies.is_some()
-            && baseline.is_some_and(|baseline| baseline.chart.version != record.chart.version);
-        if skips_crds || !(installs || subcharts_may_differ) {
-            let crds = crds.iter().filter(|_| !skips_crds);
-            return Ok((record.documents.iter().chain(crds).cloned().collect(), Vec::new()));
-        }
+) -> Result<Crds> {
+    if renderer.render.flags.is_on("skip-crds") {
+        return Ok(Crds::default());
     }
-
-    let (kube_version, api_versions) = tokio::join!(snapshot.cluster.version(), snapshot.discovery.capabilities());
-    let lookup = version.has(Behavior::LookupInTemplate) && !matches!(state, ReleaseState::Unreadable(_));
-    let mut capabilities = Capabilities {
-        kube_version: Some(kube_version?.text),
-        api_versions: api_versions?,
-        is_upgrade: !installs,
-        lookup,
+    if let Some((Rendered { record, crds, .. }, baseline)) = rendered.zip(state.baseline())
+        && (record.chart.dependencies.is_none() || record.chart.version == baseline.chart.version)
+    {
+        return Ok(Crds { documents: crds.clone(), error: None });
+    }
+    // Only `helm template` knows which subcharts are enabled. It fails if the chart insists on `lookup`.
+    let capabilities = super::capabilities(snapshot, state).await?;
+    let Ok(templated) = renderer.render.template(&renderer.helm, &capabilities, state.baseline()).await else {
+        return Ok(from_files(renderer).await);
     };
-    let mut templated = match render.template(helm, &capabilities, baseline).await {
-        Ok(documents) => documents,
-        // A chart that insists on `lookup` fails offline, and then only its subcharts' CRDs are missing.
-        Err(error) => rendered.map(|rendered| rendered.crds.clone()).ok_or(error)?,
+    // A file that is another chart's output has that chart's `# Source:` comments, and so looks like a template.
+    let templates: Option<HashSet<_>> = rendered.map(|it| it.record.documents.iter().map(Document::id).collect());
+    let is_file = |it: &Document| {
+        it.role == Role::Crd || it.is_crd() && templates.as_ref().is_some_and(|known| !known.contains(&it.id()))
     };
-    templated.retain(|document| document.role != Role::Crd || !skips_crds);
-
-    // An install creates the CRDs first, so its templates see them in `.Capabilities`.
-    let new_apis = if installs { unserved_apis(snapshot, &templated).await } else { Vec::new() };
-    let mut depends_on_crds = false;
-    if !new_apis.is_empty() {
-        capabilities.api_versions.extend(new_apis);
-        if let Ok(with_crds) = render.template(helm, &capabilities, baseline).await {
-            let ids = |documents: &[Document]| documents.iter().map(Document::id).collect::<BTreeSet<_>>();
-            depends_on_crds = ids(&with_crds) != ids(&templated);
-            templated = with_crds;
-        }
-    }
-
-    let mut warnings = Vec::new();
-    let waits = render.flags.values_of("wait").next().is_some();
-    if depends_on_crds && version.has(Behavior::RendersBeforeCrdsAreServed) && !waits {
-        let race = "the templates look for the chart's own CRDs, which Helm 4 may render too early to see; --wait settles that";
-        warnings.push(race.into());
-    }
-    if let Some(Rendered { record, .. }) = rendered.filter(|_| !depends_on_crds) {
-        templated.retain(|document| document.role == Role::Crd);
-        templated.extend(record.documents.iter().cloned());
-    } else if !lookup {
-        warnings.push("Helm's own dry run cannot render this, so `lookup` found nothing in the render shown".into());
-    }
-    Ok((templated, warnings))
+    let documents = templated.into_iter().filter(is_file).map(|it| Document { role: Role::Crd, ..it }).collect();
+    Ok(Crds { documents, error: None })
 }
 
-/// What the files of `crds/` would add to `.Capabilities.APIVersions`.
-async fn unserved_apis(snapshot: &Snapshot<'_>, documents: &[Document]) -> Vec<String> {
-    let specs = documents.iter().filter(|it| it.role == Role::Crd).filter_map(|crd| CrdSpec::of(&crd.json));
-    let if_unserved = async |(api_version, kind): (String, String)| {
-        let is_unserved = matches!(snapshot.discovery.api(&api_version, &kind).await, Ok(None));
-        is_unserved.then(|| [format!("{api_version}/{kind}"), api_version])
-    };
-    join_all(specs.flat_map(|spec| spec.kinds()).map(if_unserved)).await.into_iter().flatten().flatten().collect()
+async fn from_files(renderer: &Renderer) -> Crds {
+    let has_part = |path: &Path, part: &str| path.iter().any(|it| it == part);
+    let is_crd_file = |path: &Path| has_part(path, "crds") && !has_part(path, "templates");
+    let files = renderer.render.chart_files(is_crd_file).await;
+    let (of_subcharts, own): (Vec<_>, Vec<_>) = files.iter().flatten().partition(|(path, _)| has_part(path, "charts"));
+    let error = "`helm template` fails on this chart, so the files in its subcharts' crds/ were not checked";
+    Crds {
+        documents: own
+            .into_iter()
+            .flat_map(|(path, content)| parse_crd_file(&path.to_string_lossy(), content))
+            .collect(),
+        error: (files.is_none() || !of_subcharts.is_empty()).then(|| error.into()),
+    }
+}
+
+impl Crds {
+    /// The kinds that these would add to the cluster.
+    pub async fn unserved_apis(&self, snapshot: &Snapshot<'_>) -> Vec<Arc<Api>> {
+        let apis = |spec: CrdSpec| {
+            let served = spec.versions.iter().filter(|version| version.served);
+            served.map(|version| Api::defined_by(&spec, version)).collect::<Vec<_>>()
+        };
+        let if_unserved = async |api: Arc<Api>| {
+            matches!(snapshot.discovery.api(&api.api_version, &api.kind).await, Ok(None)).then_some(api)
+        };
+        let specs = self.documents.iter().filter_map(|crd| CrdSpec::of(&crd.json));
+        join_all(specs.flat_map(apis).map(if_unserved)).await.into_iter().flatten().collect()
+    }
 }

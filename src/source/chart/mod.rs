@@ -9,11 +9,12 @@ use anyhow::Result;
 use futures_util::FutureExt;
 
 use crate::helm::marks::ReleaseId;
-use crate::helm::{Helm, MemoryDriver, ReleaseState, Render, Rendered, Version};
-use crate::manifest::{Document, Json, ObjectId, pair_by};
-use crate::plan::{Applier, ApplyFlags, RenderedChart, SecondRender, Upgrade};
+use crate::helm::{Behavior, Capabilities, ChartFailure, Helm, MemoryDriver, ReleaseState, Render, Rendered, Version};
+use crate::manifest::{Document, Json, ObjectId, Role, pair_by};
+use crate::plan::{Applier, ApplyFlags, Coverage, RenderedChart, SecondRender, Upgrade};
 use crate::snapshot::Snapshot;
 use crate::task::beside;
+use crds::Crds;
 
 /// Renders one chart for one release, as often as needed.
 struct Renderer {
@@ -38,31 +39,86 @@ pub async fn upgrade(
         _ if state.baseline().is_some_and(|record| record.is_for_other_namespace(&id.namespace)) => None,
         _ => MemoryDriver::of(id, state.history())?,
     };
-    let renderer = Rc::new(Renderer { helm, render, history });
+    let mut renderer = Renderer { helm, render, history };
     let read_ahead = async {
         if let Some(baseline) = state.baseline() {
             let objects = Vec::from_iter(baseline.objects());
             tokio::join!(snapshot.read_ahead(&objects, &id.namespace, true), snapshot.read_crds(baseline.objects()));
         }
     };
-    let (rendered, installed) =
-        beside(async { tokio::join!(renderer.dry_run(), Version::installed()) }, read_ahead).await;
-    let rendered = rendered?;
+    let render = async { tokio::join!(renderer.dry_run(), Version::installed()) };
+    let (mut rendered, installed) = beside(render, read_ahead).await;
     let version = match &rendered {
-        Some(rendered) => Version::of_major(rendered.record.is_by_helm_4(), installed),
-        None => installed.unwrap_or(Version::NEWEST_4),
+        Ok(Some(rendered)) => Version::of_major(rendered.record.is_by_helm_4(), installed),
+        _ => installed.unwrap_or(Version::NEWEST_4),
     };
+    let mut upgrade =
+        Upgrade { flags, ..Upgrade::new(&id.namespace, Applier::helm(Some(&id.name), version), state, Vec::new()) };
 
-    let (documents, warnings) = crds::complete(snapshot, &renderer, &state, version, rendered.as_ref()).await?;
-    let chart = rendered.map(|rendered| RenderedChart {
+    // A chart may refuse to render until its own CRDs are there.
+    let crds = match &rendered {
+        Ok(rendered) => crds::find(snapshot, &renderer, &upgrade.state, rendered.as_ref()).await?,
+        Err(error) if upgrade.installs() && error.is::<ChartFailure>() => {
+            crds::find(snapshot, &renderer, &upgrade.state, None).await?
+        }
+        Err(_) => Crds::default(),
+    };
+    // An install creates the CRDs first, so its templates see them in `.Capabilities`.
+    let new_apis = if upgrade.installs() { crds.unserved_apis(snapshot).await } else { Vec::new() };
+    if !new_apis.is_empty() {
+        renderer.helm.add_apis(new_apis);
+        let without_crds = std::mem::replace(&mut rendered, renderer.dry_run().await);
+        let may_race = version.has(Behavior::RendersBeforeCrdsAreServed) && !upgrade.flags.given.contains(&"wait");
+        if may_race && object_ids(&without_crds) != object_ids(&rendered) {
+            upgrade.warnings.push(format!(
+                "the templates look for the chart's own CRDs, which Helm {version} may render too early to see; \
+                 --wait or Helm 4.3.1 settles that"
+            ));
+        }
+    }
+
+    upgrade.error = crds.error;
+    upgrade.rendered = crds.documents;
+    match rendered {
+        Ok(Some(rendered)) => {
+            upgrade.rendered.extend(rendered.record.documents.iter().cloned());
+            upgrade.chart = Some(rendered_chart(renderer, rendered, &upgrade.state));
+        }
+        Ok(None) => {
+            let capabilities = capabilities(snapshot, &upgrade.state).await?;
+            let templated = renderer.render.template(&renderer.helm, &capabilities, upgrade.state.baseline()).await?;
+            upgrade.rendered.extend(templated.into_iter().filter(|document| document.role != Role::Crd));
+            let limits = "`lookup` finds nothing and `.Capabilities` also has APIs that the cluster lacks";
+            upgrade
+                .warnings
+                .push(format!("Helm's dry run stops early, so `helm template` rendered this; there {limits}"));
+        }
+        Err(error) => {
+            upgrade.render_failure = Some(error.downcast::<ChartFailure>()?.0);
+            (upgrade.rendered, upgrade.coverage, upgrade.error) = (Vec::new(), Coverage::Partial, None);
+        }
+    }
+    Ok(upgrade)
+}
+
+async fn capabilities(snapshot: &Snapshot<'_>, state: &ReleaseState) -> Result<Capabilities> {
+    let (version, api_versions) = tokio::join!(snapshot.cluster.version(), snapshot.discovery.capabilities());
+    let is_upgrade = !matches!(state, ReleaseState::NotInstalled);
+    Ok(Capabilities { kube_version: Some(version?.text), api_versions: api_versions?, is_upgrade })
+}
+
+fn object_ids(rendered: &Result<Option<Rendered>>) -> Vec<ObjectId> {
+    rendered.iter().flatten().flat_map(|it| &it.record.documents).map(Document::id).collect()
+}
+
+fn rendered_chart(renderer: Renderer, rendered: Rendered, state: &ReleaseState) -> RenderedChart {
+    RenderedChart {
         record: rendered.json.clone(),
         version: rendered.record.chart.version.clone(),
         value_changes: Vec::new(),
         risks: Vec::new(),
         second_render: (rendered.may_vary && state.history().is_some()).then(|| second_render(renderer, rendered)),
-    });
-    let applier = Applier::helm(Some(&id.name), version);
-    Ok(Upgrade { flags, chart, warnings, ..Upgrade::new(&id.namespace, applier, state, documents) })
+    }
 }
 
 impl Renderer {
@@ -71,7 +127,7 @@ impl Renderer {
     }
 }
 
-fn second_render(renderer: Rc<Renderer>, Rendered { record: first, .. }: Rendered) -> SecondRender {
+fn second_render(renderer: Renderer, Rendered { record: first, .. }: Rendered) -> SecondRender {
     let versions = [first.chart.version, first.chart.app_version];
     let differing = async move {
         let second = renderer.dry_run().await.ok().flatten();

@@ -3,16 +3,19 @@
 //! Helm has no timeout for `lookup`, and from outside a stalled request looks like a slow download. Relayed, its
 //! requests have helmdrift's timeouts, proxy and identity. It gets no credentials, runs no exec plugin and cannot write.
 
+mod discovery;
+
 use std::convert::Infallible;
 use std::io;
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 
 use base64::prelude::*;
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use http::header::{ACCEPT, CONTENT_TYPE, ETAG, IF_NONE_MATCH, RETRY_AFTER, USER_AGENT};
-use http::{HeaderMap, HeaderName, Method, Request, Response, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -21,20 +24,27 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
+use super::client::JSON;
 use super::sender::Sender;
-use super::{Cluster, Error};
+use super::{Api, Cluster, Error};
 
 pub struct Relay {
     sender: Sender,
     /// Every path must start with this random text, as other users of the machine can reach the port.
     prefix: String,
+    /// Kinds that the program is to find although the server does not have them yet.
+    pub added_apis: Vec<Arc<Api>>,
 }
 
 impl Relay {
     pub fn new(cluster: &Cluster) -> io::Result<Relay> {
         let mut secret = [0; 18];
         getrandom::fill(&mut secret).map_err(|error| io::Error::other(error.to_string()))?;
-        Ok(Relay { sender: cluster.sender.separate(), prefix: format!("/{}", BASE64_URL_SAFE.encode(secret)) })
+        Ok(Relay {
+            sender: cluster.sender.separate(),
+            prefix: format!("/{}", BASE64_URL_SAFE.encode(secret)),
+            added_apis: Vec::new(),
+        })
     }
 
     /// The URL for a kubeconfig, which must be kept secret, and the server. That ends only when a request gets no answer.
@@ -80,8 +90,19 @@ impl Relay {
         let mut read = Request::default();
         *read.uri_mut() = uri;
         *read.headers_mut() = only(request.headers(), [ACCEPT, IF_NONE_MATCH, USER_AGENT]);
-        let (head, body) =
-            self.sender.send(&read, |answer| self.accept(read.uri().path(), answer)).await??.into_parts();
+        let is_extended = discovery::is_extended(read.uri().path(), &self.added_apis);
+        if is_extended {
+            // Without its own Accept header, the program gets the simple form of discovery that every server has.
+            read.headers_mut().remove(IF_NONE_MATCH);
+            read.headers_mut().insert(ACCEPT, HeaderValue::from_static(JSON));
+        }
+        let path = read.uri().path();
+        let (head, body) = self.sender.send(&read, |answer| self.accept(path, answer)).await??.into_parts();
+        if is_extended {
+            response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
+            *response.body_mut() = discovery::extend(path, &body, &self.added_apis).to_string().into();
+            return Ok(response);
+        }
         *response.status_mut() = head.status;
         *response.headers_mut() = only(&head.headers, [CONTENT_TYPE, ETAG, RETRY_AFTER]);
         *response.body_mut() = Full::new(body);
