@@ -13,6 +13,7 @@ pub mod manifest;
 pub mod patch;
 pub mod plan;
 pub mod report;
+pub mod risk;
 pub mod rules;
 pub mod selector;
 pub mod snapshot;

@@ -14,7 +14,7 @@ pub struct ReportArgs {
     /// text, diff, json, markdown or junit. Repeat it with =FILE to write several
     #[arg(short, long, global = true, value_name = "FORMAT[=FILE]", value_parser = Output::parse)]
     output: Vec<Output>,
-    /// What sets the exit status: change, drift, destroy, reject [default: change,reject; audit: drift]
+    /// What sets the exit status: change, drift, reject, or a kind of risk such as destroy or exposure [default: change,reject; audit: drift]
     #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', hide_possible_values = true)]
     fail_on: Vec<FailOn>,
     /// Show one line for each object

@@ -5,7 +5,7 @@ mod risk;
 mod unverified;
 
 pub use resource::{Bodies, Cause, Change, Drift, Fate, Resource, Verdict};
-pub use risk::{Risk, RiskKind};
+pub use risk::{HeldRisk, Risk, RiskKind};
 pub use unverified::Unverified;
 
 use crate::helm::RevisionStatus;

@@ -1,5 +1,6 @@
 //! What a reviewer must know about an upgrade.
 
+use super::{Findings, Release, Resource};
 use crate::diff::Path;
 
 /// From the worst to the mildest.
@@ -25,6 +26,32 @@ pub enum RiskKind {
     Rotation,
     /// An API is on its way out.
     Deprecated,
+    /// Another manager holds a field of the chart, so its next change will conflict.
+    Ownership,
+}
+
+impl RiskKind {
+    pub const ALL: [RiskKind; 11] = {
+        use RiskKind::*;
+        [Destroy, Rollout, Downtime, Exposure, Privilege, Values, Crd, Stale, Rotation, Deprecated, Ownership]
+    };
+
+    /// As reports, rules and `--fail-on` spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            RiskKind::Destroy => "destroy",
+            RiskKind::Rollout => "rollout",
+            RiskKind::Downtime => "downtime",
+            RiskKind::Exposure => "exposure",
+            RiskKind::Privilege => "privilege",
+            RiskKind::Values => "values",
+            RiskKind::Crd => "crd",
+            RiskKind::Stale => "stale",
+            RiskKind::Rotation => "rotation",
+            RiskKind::Deprecated => "deprecated",
+            RiskKind::Ownership => "ownership",
+        }
+    }
 }
 
 /// It belongs to the object or the release that holds it.
@@ -50,5 +77,28 @@ impl Risk {
 
     pub fn hint(self, hint: impl Into<String>) -> Risk {
         Risk { hint: Some(hint.into()), ..self }
+    }
+}
+
+/// A risk with the release, and the object or hook, that holds it.
+#[derive(Clone, Copy)]
+pub struct HeldRisk<'a> {
+    pub release: &'a Release,
+    pub resource: Option<&'a Resource>,
+    pub risk: &'a Risk,
+}
+
+impl Findings {
+    /// The worst first.
+    pub fn risks(&self) -> Vec<HeldRisk<'_>> {
+        let mut risks = Vec::new();
+        for release in self.releases() {
+            risks.extend(release.risks.iter().map(|risk| HeldRisk { release, resource: None, risk }));
+            for resource in release.resources() {
+                risks.extend(resource.risks.iter().map(|risk| HeldRisk { release, resource: Some(resource), risk }));
+            }
+        }
+        risks.sort_by_key(|held| held.risk.kind);
+        risks
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Summary;
-use crate::findings::{self, Verdict};
+use crate::findings::{self, HeldRisk, RiskKind, Verdict};
 use crate::rules;
 
 /// What helmdrift found.
@@ -18,6 +18,9 @@ pub struct Report<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     context: Option<&'a str>,
     releases: Vec<Release<'a>>,
+    /// What a reviewer must know, the worst first. Only reports of earlier releases lack this key.
+    #[schemars(skip_serializing_if = "Vec::is_empty")]
+    risks: Vec<Risk<'a>>,
     resources: Vec<Resource<'a>>,
     hooks: Vec<Resource<'a>>,
     /// What holds for the run as a whole.
@@ -37,6 +40,12 @@ struct Release<'a> {
     helm: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     chart: Option<&'a str>,
+    /// The chart's version in the release record.
+    #[serde(rename = "storedChartVersion", skip_serializing_if = "Option::is_none")]
+    stored_chart_version: Option<&'a str>,
+    /// The version of the chart that was rendered.
+    #[serde(rename = "renderedChartVersion", skip_serializing_if = "Option::is_none")]
+    rendered_chart_version: Option<&'a str>,
     /// The program that manages the release, if that is not the Helm command.
     #[serde(skip_serializing_if = "Option::is_none")]
     installer: Option<&'a str>,
@@ -55,6 +64,54 @@ struct Release<'a> {
     error: Option<&'a str>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     warnings: &'a [String],
+    /// How the user's values differ from those of the last release.
+    #[serde(rename = "valueChanges", skip_serializing_if = "Vec::is_empty")]
+    value_changes: Vec<ValueChange<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ValueChange<'a> {
+    /// The path of the Helm value.
+    value: String,
+    /// Absent where the value is added.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old: Option<&'a Value>,
+    /// Absent where the value is removed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    new: Option<&'a Value>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Risk<'a> {
+    /// As `--fail-on` takes it. Later releases may add kinds.
+    kind: &'static str,
+    message: &'a str,
+    /// What to do about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<&'a str>,
+    release: Option<&'a str>,
+    /// The namespace of the release.
+    namespace: &'a str,
+    /// Absent where the risk is about the release as a whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    object: Option<ObjectReference<'a>>,
+    /// The field of the object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    field: Option<String>,
+    /// For the kind `values`: the path of the Helm value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ObjectReference<'a> {
+    api_version: &'a str,
+    kind: &'a str,
+    /// Absent for a cluster-scoped object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<&'a str>,
+    name: &'a str,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -202,6 +259,7 @@ impl<'a> Report<'a> {
             version: 1,
             context: report.clusters.first().and_then(|cluster| cluster.context.as_deref()),
             releases: report.releases().map(Release::of).collect(),
+            risks: report.risks().into_iter().map(Risk::of).collect(),
             resources: all(|release| &release.objects),
             hooks: all(|release| &release.hooks),
             notes: report.notes().collect(),
@@ -218,6 +276,8 @@ impl<'a> Release<'a> {
             namespace: &release.namespace,
             helm: release.is_helm,
             chart: release.chart.as_deref(),
+            stored_chart_version: release.chart_versions.stored.as_deref(),
+            rendered_chart_version: release.chart_versions.rendered.as_deref(),
             installer: release.installer.as_deref(),
             revision: release.status.revision(),
             status: release.status.name(),
@@ -229,6 +289,35 @@ impl<'a> Release<'a> {
             rejections: release.rejections.iter().map(Rejection::of).collect(),
             error: release.error.as_deref(),
             warnings: &release.warnings,
+            value_changes: release.value_changes.iter().map(ValueChange::of).collect(),
+        }
+    }
+}
+
+impl<'a> ValueChange<'a> {
+    fn of(change: &'a findings::Change) -> Self {
+        ValueChange { value: change.field.to_string(), old: change.live.as_ref(), new: change.predicted.as_ref() }
+    }
+}
+
+impl<'a> Risk<'a> {
+    fn of(HeldRisk { release, resource, risk }: HeldRisk<'a>) -> Self {
+        let path = risk.field.as_ref().map(ToString::to_string);
+        let (field, value) = if risk.kind == RiskKind::Values { (None, path) } else { (path, None) };
+        Risk {
+            kind: risk.kind.name(),
+            message: &risk.message,
+            hint: risk.hint.as_deref(),
+            release: release.name.as_deref(),
+            namespace: &release.namespace,
+            object: resource.map(|resource| ObjectReference {
+                api_version: &resource.api_version,
+                kind: &resource.kind,
+                namespace: resource.namespace.as_deref(),
+                name: &resource.name,
+            }),
+            field,
+            value,
         }
     }
 }

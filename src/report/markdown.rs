@@ -26,6 +26,9 @@ pub fn write(report: &Report, view: View) -> String {
 
     let mut page = Page(format!("{MARKER}\n### {}\n\n{}\n", verdict::headline(report), verdict::counts(report)));
     page.add_all("\n", report.errors().flat_map(str::lines).map(|line| format!("- {}\n", span(line))), MAX_BYTES / 8);
+    let risks =
+        report.risks().into_iter().map(|it| format!("- **{}** {}\n", it.risk.kind.name(), span(&it.risk.message)));
+    page.add_all("\n**Risks**\n\n", risks, MAX_BYTES / 8);
     let releases_left_out = if report.question == Question::Audit {
         let row = |section| format!("| {} |\n", text::audit_row(section).map(|text| cell(&text)).join(" | "));
         page.add_table(&text::AUDIT_COLUMNS, sections.iter().map(row))

@@ -4,7 +4,7 @@ use super::entry::{Entry, Weight};
 use super::line::{Line, Tone, join};
 use super::outline::{self, Section};
 use super::{Detail, Summary, View, verdict};
-use crate::findings::{Fate, Question, ReleaseStatus};
+use crate::findings::{Fate, HeldRisk, Question, ReleaseStatus};
 use crate::helm::RevisionStatus;
 use crate::rules::Report;
 
@@ -15,6 +15,7 @@ pub fn write(report: &Report, view: View) -> String {
     if is_audit && !sections.is_empty() {
         blocks.push(table(&sections));
     }
+    blocks.push(risk_lines(report));
     let is_quiet = |section: &Section| {
         section.release.installer.is_none()
             && section.entries.is_empty()
@@ -39,6 +40,18 @@ pub fn write(report: &Report, view: View) -> String {
     blocks.push(report.notes().map(|note| note_line(note)).collect());
     blocks.push(vec![last_line(report)]);
     blocks.iter().filter(|block| !block.is_empty()).map(|block| join(block, view.color)).collect::<Vec<_>>().join("\n")
+}
+
+fn risk_lines(report: &Report) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for HeldRisk { risk, .. } in report.risks() {
+        lines.push(Line::new(Tone::Changed, 2, format!("{:12}{}", risk.kind.name(), risk.message)));
+        lines.extend(risk.hint.iter().map(|hint| Line::new(Tone::Faint, 14, hint)));
+    }
+    if !lines.is_empty() {
+        lines.insert(0, Line::new(Tone::Heading, 0, "Risks"));
+    }
+    lines
 }
 
 /// Failures, warnings, doubts and drift that stays: all that is not a difference between two bodies.

@@ -1,18 +1,39 @@
 //! The outcome of a run: as an exit status, and in a sentence.
 
+use std::sync::LazyLock;
+
 use clap::ValueEnum;
+use clap::builder::PossibleValue;
 
 use super::Summary;
 use super::line::counted;
-use crate::findings::{Fate, Question, Release, Resource};
+use crate::findings::{Fate, Question, Release, Resource, RiskKind};
 use crate::rules::Report;
 
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FailOn {
     Change,
     Drift,
-    Destroy,
     Reject,
+    Risk(RiskKind),
+}
+
+impl ValueEnum for FailOn {
+    fn value_variants<'a>() -> &'a [Self] {
+        static ALL: LazyLock<Vec<FailOn>> = LazyLock::new(|| {
+            [FailOn::Change, FailOn::Drift, FailOn::Reject].into_iter().chain(RiskKind::ALL.map(FailOn::Risk)).collect()
+        });
+        &ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(match self {
+            FailOn::Change => "change",
+            FailOn::Drift => "drift",
+            FailOn::Reject => "reject",
+            FailOn::Risk(kind) => kind.name(),
+        }))
+    }
 }
 
 /// How one object or release counts under `--fail-on`, from best to worst. The exit status and JUnit both use it.
@@ -30,7 +51,7 @@ impl Grade {
         Grade::of(verdict.is_unknown(), verdict.is_reject(), fail_on, |finding| match finding {
             FailOn::Change => verdict.writes() || resource.adopts_drift(),
             FailOn::Drift => resource.drift.iter().any(|drift| drift.fate != Fate::Adopted),
-            FailOn::Destroy => resource.destroys.is_some(),
+            FailOn::Risk(kind) => resource.risks.iter().any(|risk| risk.kind == kind),
             FailOn::Reject => false,
         })
     }
@@ -39,7 +60,11 @@ impl Grade {
     pub fn of_release(release: &Release, question: Question, fail_on: &[FailOn]) -> Grade {
         let is_unsettled = question == Question::Audit && release.status.is_unsettled();
         let is_rejected = !release.rejections.is_empty();
-        Grade::of(release.error.is_some(), is_rejected, fail_on, |finding| finding == FailOn::Drift && is_unsettled)
+        Grade::of(release.error.is_some(), is_rejected, fail_on, |finding| match finding {
+            FailOn::Drift => is_unsettled,
+            FailOn::Risk(kind) => release.risks.iter().any(|risk| risk.kind == kind),
+            FailOn::Change | FailOn::Reject => false,
+        })
     }
 
     fn of(is_unknown: bool, is_rejected: bool, fail_on: &[FailOn], has: impl Fn(FailOn) -> bool) -> Grade {

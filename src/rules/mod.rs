@@ -5,7 +5,8 @@ pub mod mask;
 
 pub use mask::{scrub_helm_error, scrub_helm_text};
 
-use crate::findings::{Bodies, Findings, Release, Resource};
+use crate::findings::{Bodies, Findings, Resource, Verdict};
+use crate::risk;
 use crate::selector::Rules;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,20 +32,33 @@ impl std::ops::Deref for Report {
 }
 
 impl Rules {
+    /// Without `prints_bodies`, only added objects keep their whole content, since masking it takes time.
     pub fn apply(&self, mut findings: Findings, secrets: Secrets, prints_bodies: bool) -> Report {
-        if !prints_bodies {
-            findings.releases_mut().flat_map(Release::resources_mut).for_each(|it| it.bodies = Bodies::default());
+        let question = findings.question;
+        let is_printed = |resource: &Resource| prints_bodies || resource.verdict == Verdict::Add && !is_crd(resource);
+        let mask = (secrets == Secrets::Masked).then(|| mask::Mask::of(&findings, self, is_printed));
+        let mut ignored = 0;
+        for release in findings.releases_mut() {
+            ignored += ignore::apply(self, &mut release.objects) + ignore::apply(self, &mut release.hooks);
+            risk::assess(release, question);
+            for resource in release.resources_mut() {
+                if is_printed(resource) {
+                    add_patch(resource);
+                } else {
+                    resource.bodies = Bodies::default();
+                }
+            }
         }
-        let mask = (secrets == Secrets::Masked).then(|| mask::Mask::of(&findings, self));
-        let lists = findings.releases_mut().flat_map(|release| [&mut release.objects, &mut release.hooks]);
-        let ignored = lists.map(|resources| ignore::apply(self, resources)).sum();
-        findings.releases_mut().flat_map(Release::resources_mut).for_each(add_patch);
         // Last, so that nothing is derived from masked values.
         if let Some(mut mask) = mask {
             mask.apply(&mut findings);
         }
         Report { findings, ignored }
     }
+}
+
+fn is_crd(resource: &Resource) -> bool {
+    resource.kind == "CustomResourceDefinition"
 }
 
 fn add_patch(resource: &mut Resource) {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Confidential, Holder, Known, Mask, Place, Written};
 use crate::diff::{Locator, Path, Step};
-use crate::findings::{Cause, Findings, Release, Resource, Verdict};
+use crate::findings::{Cause, Findings, Release, Resource, Risk, Verdict};
 use crate::manifest::Json;
 use crate::selector::Rules;
 
@@ -14,7 +14,7 @@ const UNREAD: &str = "A Secret or a release record could not be read, so values 
 
 impl<'a> Mask<'a> {
     /// Call this before ignore rules apply: an ignored Secret's values must still be masked elsewhere.
-    pub fn of(findings: &Findings, rules: &'a Rules) -> Mask<'a> {
+    pub fn of(findings: &Findings, rules: &'a Rules, prints_body: impl Fn(&Resource) -> bool) -> Mask<'a> {
         let listed = || findings.releases().flat_map(Release::resources);
         let mut known = Known::default();
         if listed().any(prints_values) || findings.releases().any(has_messages) {
@@ -24,7 +24,14 @@ impl<'a> Mask<'a> {
             for resource in listed().chain(findings.releases().flat_map(|release| &release.unlisted)) {
                 known.add_object(rules, &Confidential { holder: holder(resource), versions: &resource.confidential });
             }
-            listed().filter(|it| it.confidential.is_empty()).for_each(|it| add_credentials(it, &mut known));
+            for resource in listed().filter(|it| it.confidential.is_empty()) {
+                add_credentials(resource, prints_body(resource), &mut known);
+            }
+            for change in findings.releases().flat_map(|release| &release.value_changes) {
+                for value in change.live.iter().chain(&change.predicted) {
+                    known.add_credentials(Place::at(&change.field, |_| None), &mut value.clone());
+                }
+            }
         }
         Mask::new(rules, known, None)
     }
@@ -46,8 +53,18 @@ impl<'a> Mask<'a> {
             release.resources().flat_map(manifest_parts).for_each(|part| written.add(&part));
         }
         release.unlisted.clear();
+        for change in &mut release.value_changes {
+            change.live.iter_mut().chain(&mut change.predicted).for_each(|value| self.values(&change.field, value));
+        }
+        release.risks.iter_mut().for_each(|risk| self.text(&mut risk.message));
+        release.risks.iter_mut().for_each(|risk| self.hint_and_field(risk));
         release.resources_mut().for_each(|resource| self.resource(resource));
         self.written = None;
+    }
+
+    fn hint_and_field(&mut self, risk: &mut Risk) {
+        risk.hint.iter_mut().for_each(|hint| self.text(hint));
+        risk.field.iter_mut().for_each(|field| self.path(field));
     }
 
     fn resource(&mut self, resource: &mut Resource) {
@@ -69,6 +86,7 @@ impl<'a> Mask<'a> {
         if let (Some(patch), Some(after)) = (&mut resource.patch, &resource.bodies.after) {
             take_values_from(&after.value(), patch);
         }
+        resource.risks.iter_mut().for_each(|risk| self.hint_and_field(risk));
         for text in resource.messages_mut() {
             if versions.is_empty() {
                 self.text(text);
@@ -84,14 +102,19 @@ fn holder(resource: &Resource) -> Holder<'_> {
 }
 
 fn has_messages(release: &Release) -> bool {
-    release.error.is_some() || !release.rejections.is_empty() || !release.warnings.is_empty()
+    release.error.is_some()
+        || !release.rejections.is_empty()
+        || !release.warnings.is_empty()
+        || !release.risks.is_empty()
+        || !release.value_changes.is_empty()
 }
 
 fn prints_values(resource: &Resource) -> bool {
     let has_messages = matches!(resource.verdict, Verdict::Reject(_) | Verdict::Unknown(_))
         || resource.unverified.is_some()
         || resource.note.is_some()
-        || !resource.warnings.is_empty();
+        || !resource.warnings.is_empty()
+        || !resource.risks.is_empty();
     has_messages || bodies(resource).next().is_some() || fields(resource).next().is_some()
 }
 
@@ -118,11 +141,11 @@ fn places(resource: &Resource) -> Vec<Place> {
 }
 
 /// A password that its name gives away in one place is masked in all.
-fn add_credentials(resource: &Resource, known: &mut Known) {
+fn add_credentials(resource: &Resource, prints_body: bool, known: &mut Known) {
     for ((_, sides), place) in fields(resource).zip(places(resource)) {
         sides.into_iter().flatten().for_each(|value| known.add_credentials(place, &mut value.clone()));
     }
-    if resource.kind != "CustomResourceDefinition" {
+    if prints_body && resource.kind != "CustomResourceDefinition" {
         bodies(resource).for_each(|body| known.add_credentials(Place::ROOT, &mut body.value()));
     }
 }
