@@ -80,6 +80,9 @@ pub fn fault(run: &Run, before: &Objects, real: &Run, after: &Objects) -> Option
         return Some(format!("from predicted to real: {}", json_patch::diff(&predicted, &after)));
     }
     let adopts = report["resources"].as_array().unwrap().iter().any(|resource| resource["adopted"] == true);
-    let changes = before != after || adopts || report["summary"]["hooks"] != 0;
+    let mut drift = report["resources"].as_array().unwrap().iter().flat_map(|it| it["drift"].as_array().unwrap());
+    // The cluster stays as it is, but the release record takes over the edit.
+    let ends_drift = drift.any(|drift| drift["fate"] == "adopted");
+    let changes = before != after || adopts || ends_drift || report["summary"]["hooks"] != 0;
     (run.status != i32::from(changes)).then(|| format!("exit {}", run.status))
 }

@@ -26,7 +26,7 @@ the chart adopts a hotfix:
   before: "@web"
   edit: k set image deployment/web web=web:2
   after: "@web image: 'web:2'"
-  expect: {both: "nothing kubectl-set:kept"}
+  expect: {both: "changes kubectl-set:adopted"}
 the chart changes a hotfixed field:
   before: "@web"
   edit: k set image deployment/web web=web:hotfix
@@ -65,7 +65,7 @@ an env var is deleted that the chart then drops:
   before: "@web env: [{name: A, value: a}, {name: B, value: b}]"
   edit: k set env deployment/web B-
   after: "@web env: [{name: A, value: a}]"
-  expect: {both: "nothing -:kept"}
+  expect: {both: "changes -:adopted"}
 env vars are put in another order:
   before: "@web env: [{name: A}, {name: B}]"
   edit: k patch deployment web --type=json -p '[{"op":"move","from":"/spec/template/spec/containers/0/env/0","path":"/spec/template/spec/containers/0/env/1"}]'
@@ -107,7 +107,7 @@ a deleted object that the chart drops stays deleted:
     @config b
   edit: k delete cm b
   after: "@config a"
-  expect: {both: "nothing -:kept"}
+  expect: {both: "changes -:adopted"}
 every object is deleted:
   before: "@config a"
   edit: k delete cm a
