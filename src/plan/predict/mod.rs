@@ -5,6 +5,7 @@ mod migration;
 mod object;
 mod removal;
 pub mod request;
+mod schema;
 
 use std::sync::Arc;
 
@@ -52,6 +53,9 @@ pub struct Outcome {
     pub order_effect: Option<OrderEffect>,
     /// Someone kept writing to the object, so the answer and the live object are of different moments.
     pub is_racing: bool,
+    /// Of a custom resource that gets a local estimate.
+    #[expect(dead_code)]
+    pub crd: Option<Json>,
 }
 
 impl Prediction {

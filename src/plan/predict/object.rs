@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::OptionFuture;
 
-use super::{Context, Outcome, Prediction, Removal, dry_run, migration, removal, request};
+use super::{Context, Outcome, Prediction, Removal, dry_run, migration, removal, request, schema};
 use crate::cluster::{Address, Error, Metadata, Reason, Status, Verb, Write};
 use crate::findings::{Rejection, Unverified};
 use crate::helm::Behavior;
@@ -118,7 +118,8 @@ async fn attempt(
     }
     let (prediction, order_effect) =
         (Prediction::of_answer(context, pair, answer)?, context.dependencies.effect_on(pair));
-    Ok(Outcome { live, request, prediction, conflicts, order_effect, is_racing: false })
+    let crd = schema::crd_for_estimate(context, pair, &prediction).await;
+    Ok(Outcome { live, request, prediction, conflicts, order_effect, is_racing: false, crd })
 }
 
 fn version_of(object: Option<&Json>) -> String {
