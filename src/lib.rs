@@ -3,6 +3,7 @@
 //! This library is the inside of the `kubectl-helmdrift` program, and no stable interface.
 //! `docs/architecture.md` has the map.
 
+pub mod account;
 pub mod cli;
 pub mod cluster;
 pub mod command;

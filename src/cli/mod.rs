@@ -3,17 +3,19 @@
 mod connection;
 pub mod helm_diff;
 mod helm_flags;
+mod rbac;
 mod reporting;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use clap::error::{ContextKind, ContextValue};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use reporting::{Output, Reporting};
 
+use crate::account::Account;
 use crate::cluster::Connection;
 use crate::helm::Render;
 use crate::plan::ApplyFlags;
@@ -22,6 +24,7 @@ use crate::selector::Rules;
 use crate::source::stream::Stream;
 use connection::ConnectionArgs;
 use helm_flags::HelmFlags;
+use rbac::RbacArgs;
 use reporting::{ReportArgs, RuleArgs};
 
 const EXAMPLES: &str = "\
@@ -87,6 +90,14 @@ enum Command {
         #[arg(long, hide = true)]
         insecure_skip_tls_verify: bool,
     },
+    /// Print the manifests of an account that gets exact answers and cannot write
+    #[command(
+        before_help = "Example:\n  kubectl helmdrift rbac --for-serviceaccount ci/helmdrift -n prod > account.yaml"
+    )]
+    #[command(
+        after_help = "The account can read Secrets: those of the namespace that -n names, or else of all namespaces."
+    )]
+    Rbac(RbacArgs),
 }
 
 #[derive(Args, Default, PartialEq)]
@@ -135,18 +146,29 @@ pub struct Settings {
     pub reporting: Reporting,
 }
 
+pub enum Task {
+    Check(Box<Settings>),
+    Rbac(Account, Box<Connection>),
+}
+
 pub fn command() -> clap::Command {
     Cli::command()
 }
 
 /// A `clap::Error` among the errors may be a request for help.
-pub fn parse(arguments: Vec<OsString>) -> Result<Settings> {
-    let cli = Cli::from_arg_matches(&matches(command(), arguments)?)?;
+pub fn parse(arguments: Vec<OsString>) -> Result<Task> {
+    let matches = matches(command(), arguments)?;
+    let cli = Cli::from_arg_matches(&matches)?;
     let PipeArgs { insecure_skip_tls_verify, .. } = cli.pipe;
     let mut connection = cli.connection.resolve();
     connection.insecure |= insecure_skip_tls_verify == Some(true);
     if cli.command.is_some() && cli.pipe != (PipeArgs { insecure_skip_tls_verify, ..PipeArgs::default() }) {
         return Err(anyhow!("the flags of the pipe, such as -f, cannot stand before a command"));
+    }
+    if let Some(Command::Rbac(args)) = cli.command {
+        ensure!(!matches.contains_id("output"), "rbac prints YAML to stdout, and takes no --output");
+        connection.insecure |= args.insecure_skip_tls_verify;
+        return Ok(Task::Rbac(args.resolve(connection.namespace.clone()), connection.into()));
     }
     if cli.pipe.field_manager.is_none() {
         connection::fill_from_helm_environment(&mut connection);
@@ -167,8 +189,9 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Settings> {
             connection.insecure |= insecure_skip_tls_verify;
             Input::Installed { releases, all_namespaces, selector: selector.unwrap_or_default() }
         }
+        Some(Command::Rbac(_)) => unreachable!("it has returned above"),
     };
-    Ok(Settings { input, connection, rules: cli.rules.resolve()?, reporting })
+    Ok(Task::Check(Settings { input, connection, rules: cli.rules.resolve()?, reporting }.into()))
 }
 
 impl PipeArgs {

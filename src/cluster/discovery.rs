@@ -1,10 +1,11 @@
 //! The server's version and APIs, and the URL of an object.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::ensure;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
+use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use serde::Deserialize;
 
@@ -110,8 +111,8 @@ impl Address {
 impl Cluster {
     /// Empty for a group version that is not served.
     pub async fn discover(&self, api_version: &str) -> Result<GroupVersion, Error> {
-        let resources = match self.get_as::<APIResourceList>(&root_of(api_version), JSON, "APIResourceList").await {
-            Ok(list) => list.resources,
+        let resources = match self.resources(api_version).await {
+            Ok(resources) => resources,
             // The server's 404 for an unknown group is plain text like a proxy's, so the list of groups decides.
             Err(_) if self.group_versions().await.is_ok_and(|all| all.iter().all(|it| it != api_version)) => Vec::new(),
             Err(error) => return Err(error),
@@ -126,6 +127,24 @@ impl Cluster {
         };
         let apis = resources.iter().filter(|resource| !resource.name.contains('/'));
         Ok(apis.map(|resource| (resource.kind.clone(), api(resource).into())).collect())
+    }
+
+    /// With subresources.
+    pub async fn resources(&self, api_version: &str) -> Result<Vec<APIResource>, Error> {
+        Ok(self.get_as::<APIResourceList>(&root_of(api_version), JSON, "APIResourceList").await?.resources)
+    }
+
+    /// The API groups of which the API server itself serves every version, and no aggregated server any.
+    pub async fn local_groups(&self) -> Result<BTreeSet<String>, Error> {
+        let path = "/apis/apiregistration.k8s.io/v1/apiservices";
+        let services = self.get_as::<k8s_openapi::List<APIService>>(path, JSON, "APIServiceList").await?.items;
+        // The group of APIServices has none of its own.
+        let (mut local, mut aggregated) = (BTreeSet::from(["apiregistration.k8s.io".to_owned()]), BTreeSet::new());
+        for spec in services.into_iter().filter_map(|service| service.spec) {
+            let groups = if spec.service.is_some() { &mut aggregated } else { &mut local };
+            groups.insert(spec.group.unwrap_or_default());
+        }
+        Ok(&local - &aggregated)
     }
 
     /// Fails for a server that is too old.

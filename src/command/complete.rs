@@ -92,6 +92,7 @@ async fn candidates(words: &[String], typed: &str) -> Result<Option<Vec<String>>
                 .await?;
             namespaces.into_iter().map(|namespace| namespace.name).collect()
         }
+        Some("for_user" | "for_serviceaccount") => Vec::new(),
         Some(_) => return Ok(None),
         None if typed.starts_with('-') => {
             command.get_arguments().filter_map(|arg| Some(format!("--{}", arg.get_long()?))).collect()
@@ -100,6 +101,7 @@ async fn candidates(words: &[String], typed: &str) -> Result<Option<Vec<String>>
         None if command.get_name() == "upgrade" && after_command.iter().enumerate().any(is_positional) => {
             return Ok(None);
         }
+        None if command.get_name() == "rbac" => Vec::new(),
         None => releases(connection).await?,
     }))
 }

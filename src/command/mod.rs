@@ -3,6 +3,7 @@
 mod check;
 mod complete;
 mod helm_diff;
+mod rbac;
 mod session;
 mod shutdown;
 mod terminal;
@@ -12,7 +13,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use self::shutdown::Shutdown;
-use crate::cli;
+use crate::cli::{self, Task};
 
 /// Returns the exit status. The caller must then end the process, as a thread may still be waiting on stdin.
 pub fn run(mut arguments: Vec<OsString>) -> u8 {
@@ -40,7 +41,10 @@ pub fn run(mut arguments: Vec<OsString>) -> u8 {
         cli::helm_diff::MODE => {
             cli::helm_diff::parse(arguments.split_off(1)).and_then(|settings| block_on(helm_diff::run(settings)))
         }
-        _ => cli::parse(arguments).and_then(|settings| block_on(check::run(settings))),
+        _ => cli::parse(arguments).and_then(|task| match task {
+            Task::Check(settings) => block_on(check::run(*settings)),
+            Task::Rbac(account, connection) => block_on(rbac::run(account, *connection)),
+        }),
     };
     result.unwrap_or_else(|error| match error.downcast::<clap::Error>() {
         Ok(usage) => {

@@ -103,7 +103,7 @@ fn kubectl_completes_through_the_helper() {
     let complete = |words: &str| {
         scene.must(&format!("PATH=$PROJECT/scripts:$PATH kubectl __complete helmdrift {words}")).replace('\n', " ")
     };
-    assert_eq!(complete("''"), "upgrade audit :4 ");
+    assert_eq!(complete("''"), "upgrade audit rbac :4 ");
     assert_eq!(complete("--fail"), "--fail-on :4 ");
     assert_eq!(complete("-o j"), "json junit :4 ");
     assert_eq!(complete("--context ''"), "sandbox :4 ");
