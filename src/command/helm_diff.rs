@@ -88,7 +88,11 @@ async fn compare(
     let ([(old_id, old), (new_id, new)], pairing) = match comparison {
         Comparison::Upgrade { render, flags, may_be_new } => {
             let name = render.release.clone();
-            let upgrade = session.render(snapshot, render, flags, secrets).await?;
+            let mut upgrade = session.render(snapshot, render, flags, secrets).await?;
+            // helm-diff's formats have no place for what further renders would find.
+            if let Some(chart) = &mut upgrade.chart {
+                chart.value_findings = None;
+            }
             // helm-diff fails here too, and its callers rely on that.
             if let Some(message) = upgrade.render_failure {
                 bail!("helm failed: {message}");

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::flags::{Given, PassedTo};
+use super::flags::{Flag, Given};
 use crate::manifest::read_limited;
 
 /// What Helm takes a file's content for.
@@ -98,9 +98,9 @@ impl Inputs {
     }
 
     /// `given` must be the flags that these inputs were read from. More may have been added since.
-    pub(super) fn arguments(&self, given: &Given, wanted: impl Fn(PassedTo) -> bool) -> Result<Arguments> {
+    pub(super) fn arguments(&self, given: &Given, wanted: impl Fn(Flag) -> bool) -> Result<Arguments> {
         let (mut flags, mut copies) = (Vec::new(), Vec::new());
-        for (index, (flag, value)) in given.0.iter().enumerate().filter(|(_, (flag, _))| wanted(flag.passed_to)) {
+        for (index, (flag, value)) in given.0.iter().enumerate().filter(|(_, (flag, _))| wanted(*flag)) {
             let mut value = value.clone();
             // From the end, so that the spans before it stay right.
             for input in self.files.iter().rev().filter(|input| input.flag == index) {

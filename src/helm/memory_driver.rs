@@ -32,9 +32,7 @@ impl MemoryDriver {
             return Ok(None);
         }
         let Ok(releases) = history.map(|history| release(id, history)).transpose() else { return Ok(None) };
-        let mut yaml = Vec::new();
-        releases.as_slice().serialize(&mut serde_json::Serializer::with_formatter(&mut yaml, FlowYaml))?;
-        file.write_all(&yaml).context(FAULT)?;
+        file.write_all(&to_yaml(releases.as_slice())?).context(FAULT)?;
         Ok(Some(MemoryDriver { file, is_installed: history.is_some() }))
     }
 
@@ -55,6 +53,12 @@ fn release(id: &ReleaseId, History { baseline, last }: &History) -> serde_json::
         "config": parse(&baseline.values)?,
         "chart": {"metadata": {"name": baseline.chart.name}, "values": parse(&baseline.defaults)?},
     }))
+}
+
+pub(super) fn to_yaml(value: impl Serialize) -> serde_json::Result<Vec<u8>> {
+    let mut yaml = Vec::new();
+    value.serialize(&mut serde_json::Serializer::with_formatter(&mut yaml, FlowYaml))?;
+    Ok(yaml)
 }
 
 /// Plain JSON is not quite YAML, which limits the length of a key, and refuses or folds some characters.

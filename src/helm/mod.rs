@@ -18,7 +18,7 @@ pub use installer::{HELM_COMMAND, Installer, Installers};
 pub use memory_driver::MemoryDriver;
 pub use program::Helm;
 pub use record::{Chart, Record};
-pub use render::{Capabilities, ChartFailure, Render, Rendered, parse_crd_file};
+pub use render::{Capabilities, ChartFailure, Render, Rendered, Variation, parse_crd_file};
 pub use version::{Behavior, Version};
 
 /// The order in which Helm installs kinds (`InstallOrder`); all others follow.

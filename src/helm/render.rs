@@ -8,9 +8,11 @@ use base64::prelude::*;
 use bytes::Bytes;
 use regex::bytes::Regex;
 use serde::Deserialize;
+use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::flags::{Given, PassedTo};
+use super::flags::{Flag, Given, PassedTo};
+use super::memory_driver::to_yaml;
 use super::program::Failure;
 use super::{Helm, Inputs, MemoryDriver, Record};
 use crate::manifest::{self, Document, Role};
@@ -67,6 +69,14 @@ pub struct Rendered {
     pub crds: Vec<Document>,
     /// Whether a second render might come out otherwise.
     pub may_vary: bool,
+    /// The rendered `NOTES.txt`.
+    pub notes: String,
+}
+
+/// How a further render differs from the user's line.
+pub enum Variation<'a> {
+    /// These take the place of the user's values, whether or not they fit the chart's schema.
+    Values(&'a Value),
 }
 
 /// What `helm template` is told of the cluster and the release.
@@ -80,14 +90,43 @@ pub struct Capabilities {
 impl Render {
     /// What the upgrade would apply. `None` where the release's state or an unknown kind stops Helm early.
     pub async fn dry_run(&self, helm: &Helm, history: Option<&MemoryDriver>) -> Result<Option<Rendered>> {
+        let theirs = self.inputs.arguments(&self.flags, |flag| flag.passed_to != PassedTo::Neither)?;
+        self.dry_run_with(helm, history, &theirs.flags, self.inputs.stdin()).await
+    }
+
+    /// The same with other values.
+    pub async fn vary(
+        &self,
+        helm: &Helm,
+        history: Option<&MemoryDriver>,
+        variation: Variation<'_>,
+    ) -> Result<Option<Rendered>> {
+        // The first render has updated the dependencies.
+        let is_passed = |flag: Flag| flag.passed_to != PassedTo::Neither && flag.name != "dependency-update";
+        match variation {
+            Variation::Values(values) => {
+                let gives_values = |flag: Flag| flag.name == "values" || flag.name.starts_with("set");
+                let mut theirs = self.inputs.arguments(&self.flags, |flag| is_passed(flag) && !gives_values(flag))?;
+                theirs.flags.extend(["--values=-".into(), "--skip-schema-validation".into()]);
+                self.dry_run_with(helm, history, &theirs.flags, &to_yaml(values)?).await
+            }
+        }
+    }
+
+    async fn dry_run_with(
+        &self,
+        helm: &Helm,
+        history: Option<&MemoryDriver>,
+        flags: &[String],
+        stdin: &[u8],
+    ) -> Result<Option<Rendered>> {
         // helmdrift checks ownership itself, and the server validates.
         let ours = ["--take-ownership", "--disable-openapi-validation", "--output=json", "--dry-run=server"];
         // A Helm that passed over the memory driver must not render an install in place of the upgrade.
         let install = history.is_none_or(|history| !history.is_installed).then_some("--install");
         let ours = install.into_iter().chain(ours).map(String::from);
-        let theirs = self.inputs.arguments(&self.flags, |to| to != PassedTo::Neither)?;
-        let command = self.command("upgrade", theirs.flags.iter().cloned().chain(ours));
-        let error = match helm.run(&command, self.inputs.stdin(), history).await {
+        let command = self.command("upgrade", flags.iter().cloned().chain(ours));
+        let error = match helm.run(&command, stdin, history).await {
             Ok(output) => return compute(move || read_dry_run(&output.into())).await.map(Some),
             Err(error) => error,
         };
@@ -116,7 +155,7 @@ impl Render {
             file.write_all(values.get().as_bytes())?;
             arguments.push(format!("--values={}", file.path().display()));
         }
-        let theirs = self.inputs.arguments(&self.flags, |to| to == PassedTo::Both)?;
+        let theirs = self.inputs.arguments(&self.flags, |flag| flag.passed_to == PassedTo::Both)?;
         arguments.extend_from_slice(&theirs.flags);
         arguments.extend(capabilities.kube_version.iter().map(|version| format!("--kube-version={version}")));
         // In batches, as systems limit the length of one argument.
@@ -150,34 +189,55 @@ impl Render {
     }
 }
 
-fn read_dry_run(output: &Bytes) -> Result<Rendered> {
-    #[derive(Deserialize)]
-    struct Release {
-        chart: Files,
-    }
-    #[derive(Deserialize)]
-    struct Files {
-        templates: Option<Vec<File>>,
-        files: Option<Vec<File>>,
-    }
-    #[derive(Deserialize)]
-    struct File {
-        name: String,
-        data: Option<String>,
-    }
-    let content = |file: &File| BASE64_STANDARD.decode(file.data.as_deref().unwrap_or_default()).unwrap_or_default();
+/// What a [`Record`] leaves out of Helm's JSON.
+#[derive(Deserialize)]
+struct Release {
+    chart: Files,
+    info: Info,
+}
 
+#[derive(Deserialize)]
+struct Info {
+    #[serde(default)]
+    notes: String,
+}
+
+#[derive(Deserialize)]
+struct Files {
+    templates: Option<Vec<File>>,
+    files: Option<Vec<File>>,
+}
+
+#[derive(Deserialize)]
+struct File {
+    name: String,
+    data: Option<String>,
+}
+
+impl Rendered {
+    /// The text of the top-level chart's templates.
+    pub fn templates(&self) -> Vec<String> {
+        let templates = serde_json::from_slice::<Release>(&self.json).ok().and_then(|it| it.chart.templates);
+        templates.iter().flatten().map(|file| String::from_utf8_lossy(&content(file)).into_owned()).collect()
+    }
+}
+
+fn content(file: &File) -> Vec<u8> {
+    BASE64_STANDARD.decode(file.data.as_deref().unwrap_or_default()).unwrap_or_default()
+}
+
+fn read_dry_run(output: &Bytes) -> Result<Rendered> {
     // Progress of downloads comes first.
     let json =
         output.split(|&byte| byte == b'\n').rfind(|line| line.starts_with(b"{")).context("helm printed no release")?;
     let record = Record::from_json(json, "the rendered manifest").context("cannot read what helm rendered")?;
-    let Files { templates, files } =
-        serde_json::from_slice::<Release>(json).ok().context("helm printed no chart")?.chart;
+    let Release { chart: Files { templates, files }, info } =
+        serde_json::from_slice::<Release>(json).ok().context("helm printed no chart")?;
     let crd_files = files.iter().flatten().filter(|file| file.name.starts_with("crds/"));
     let crds = crd_files.flat_map(|file| parse_crd_file(&file.name, &content(file))).collect();
     let may_vary = record.chart.dependencies.is_some()
         || templates.iter().flatten().any(|file| VARYING_FUNCTIONS.is_match(&content(file)));
-    Ok(Rendered { record, json: output.slice_ref(json), crds, may_vary })
+    Ok(Rendered { record, json: output.slice_ref(json), crds, may_vary, notes: info.notes })
 }
 
 /// An upgrade never reads these files, so one that is no manifest does no harm.

@@ -19,7 +19,7 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 
 pub use explain::manifests::{Pairing, compare};
-pub use upgrade::{Applier, ApplyFlags, Coverage, Operation, RenderedChart, SecondRender, Upgrade};
+pub use upgrade::{Applier, ApplyFlags, Coverage, Operation, RenderedChart, SecondRender, Upgrade, ValueFindings};
 
 use crate::findings::Release;
 use crate::selector::Rules;

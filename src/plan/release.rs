@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 
 use super::explain::manifests;
 use super::prepare::{Baseline, PreparedRelease, ReleasePlan, record_size};
-use super::{Applier, Coverage, Upgrade};
+use super::{Applier, Coverage, Upgrade, ValueFindings};
 use crate::findings::{ChartVersions, Release, ReleaseStatus, Resource, Verdict};
 use crate::helm::{Installer, ReleaseState};
 use crate::manifest::Document;
@@ -19,6 +19,11 @@ pub async fn findings(snapshot: &Snapshot<'_>, apis: &Apis, upgrade: &Upgrade, p
         Ok(warning) => warnings.extend(warning),
         Err(rejection) => rejections.push(rejection),
     }
+    let values = match chart.and_then(|chart| chart.value_findings.clone()) {
+        Some(findings) => findings.await,
+        None => ValueFindings::default(),
+    };
+    warnings.extend(values.warnings);
     let (status, error) = match &upgrade.state {
         ReleaseState::NotInstalled => (ReleaseStatus::NotInstalled, None),
         ReleaseState::Installed(history) => {
@@ -46,7 +51,7 @@ pub async fn findings(snapshot: &Snapshot<'_>, apis: &Apis, upgrade: &Upgrade, p
         rejections,
         error: error.or(upgrade.error.clone()),
         warnings,
-        risks: chart.map(|chart| chart.risks.clone()).unwrap_or_default(),
+        risks: values.risks,
         value_changes: chart.map(|chart| chart.value_changes.clone()).unwrap_or_default(),
         objects: Vec::new(),
         hooks: Vec::new(),

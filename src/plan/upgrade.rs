@@ -86,9 +86,16 @@ pub struct RenderedChart {
     pub record: Bytes,
     pub version: String,
     pub value_changes: Vec<Change>,
-    /// About the values.
-    pub risks: Vec<Risk>,
+    /// This may run Helm again, so it is awaited beside the dry runs.
+    pub value_findings: Option<Shared<LocalBoxFuture<'static, ValueFindings>>>,
     pub second_render: Option<SecondRender>,
+}
+
+#[derive(Clone, Default)]
+pub struct ValueFindings {
+    pub risks: Vec<Risk>,
+    /// What could not be checked.
+    pub warnings: Vec<String>,
 }
 
 /// Shows which values a chart generates anew on every render.

@@ -22,4 +22,5 @@ mod rules;
 mod safety;
 mod secrets;
 mod terminal;
+mod values;
 mod verdicts;

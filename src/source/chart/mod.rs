@@ -1,6 +1,7 @@
 //! The upgrade of a `helm upgrade` line. Helm renders the chart while the live objects are read.
 
 mod crds;
+mod values;
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -9,12 +10,15 @@ use anyhow::Result;
 use futures_util::FutureExt;
 
 use crate::helm::marks::ReleaseId;
-use crate::helm::{Behavior, Capabilities, ChartFailure, Helm, MemoryDriver, ReleaseState, Render, Rendered, Version};
+use crate::helm::{
+    Behavior, Capabilities, ChartFailure, Helm, MemoryDriver, ReleaseState, Render, Rendered, Variation, Version,
+};
 use crate::manifest::{Document, Json, ObjectId, Role, pair_by};
 use crate::plan::{Applier, ApplyFlags, Coverage, RenderedChart, SecondRender, Upgrade};
 use crate::snapshot::Snapshot;
 use crate::task::beside;
 use crds::Crds;
+use values::Prober;
 
 /// Renders one chart for one release, as often as needed.
 struct Renderer {
@@ -112,12 +116,15 @@ fn object_ids(rendered: &Result<Option<Rendered>>) -> Vec<ObjectId> {
 }
 
 fn rendered_chart(renderer: Renderer, rendered: Rendered, state: &ReleaseState) -> RenderedChart {
+    let (renderer, rendered) = (Rc::new(renderer), Rc::new(rendered));
+    let last = state.history().map(|history| history.baseline.clone());
+    let prober = Prober::new(renderer.clone(), rendered.clone());
     RenderedChart {
         record: rendered.json.clone(),
         version: rendered.record.chart.version.clone(),
-        value_changes: Vec::new(),
-        risks: Vec::new(),
-        second_render: (rendered.may_vary && state.history().is_some()).then(|| second_render(renderer, rendered)),
+        value_changes: last.as_ref().map(|last| values::changes(last, &prober.given)).unwrap_or_default(),
+        second_render: (rendered.may_vary && last.is_some()).then(|| second_render(renderer, rendered)),
+        value_findings: Some(async move { values::check(&prober, last.as_deref()).await }.boxed_local().shared()),
     }
 }
 
@@ -125,13 +132,18 @@ impl Renderer {
     async fn dry_run(&self) -> Result<Option<Rendered>> {
         self.render.dry_run(&self.helm, self.history.as_ref()).await
     }
+
+    /// `None` if it fails. Helm's message is dropped, since it may quote a value.
+    async fn vary(&self, variation: Variation<'_>) -> Option<Rendered> {
+        self.render.vary(&self.helm, self.history.as_ref(), variation).await.ok().flatten()
+    }
 }
 
-fn second_render(renderer: Renderer, Rendered { record: first, .. }: Rendered) -> SecondRender {
-    let versions = [first.chart.version, first.chart.app_version];
+fn second_render(renderer: Rc<Renderer>, first: Rc<Rendered>) -> SecondRender {
+    let versions = [first.record.chart.version.clone(), first.record.chart.app_version.clone()];
     let differing = async move {
         let second = renderer.dry_run().await.ok().flatten();
-        Rc::new(second.map(|second| differing(&first.documents, &second.record.documents)).unwrap_or_default())
+        Rc::new(second.map(|second| differing(&first.record.documents, &second.record.documents)).unwrap_or_default())
     };
     SecondRender { versions, differing: differing.boxed_local().shared() }
 }
