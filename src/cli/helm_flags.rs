@@ -82,6 +82,12 @@ impl HelmFlags {
             create_namespace: given.is_on("create-namespace"),
             no_hooks: given.is_on("no-hooks"),
             disable_openapi_validation: given.is_on("disable-openapi-validation"),
+            wait: given.values_of("wait").last().is_some_and(|wait| wait != "hookOnly" && go_bool(wait) != Ok(false))
+                || given.is_on("atomic")
+                || given.is_on("rollback-on-failure"),
+            wait_for_jobs: given.is_on("wait-for-jobs"),
+            history_max: given.values_of("history-max").last().and_then(|count| count.parse().ok()),
+            orphans_dependents: false,
             labels: labels.map(|label| label.trim_matches('"').to_owned()).collect(),
             given: given.0.iter().map(|(flag, _)| flag.name).collect(),
         })

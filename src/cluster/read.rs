@@ -1,15 +1,16 @@
 //! The requests that read objects.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::client::JSON;
 use super::discovery::escape;
 use super::{Address, Api, Cluster, Error, Reason};
-use crate::manifest::{CrdSpec, CrdVersion, Json};
+use crate::manifest::{CrdSpec, CrdVersion, Json, group_of};
 
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -36,6 +37,9 @@ pub struct Metadata {
     pub annotations: BTreeMap<String, String>,
     #[serde(rename = "resourceVersion")]
     pub resource_version: String,
+    pub uid: String,
+    #[serde(rename = "ownerReferences")]
+    pub owner_references: Vec<OwnerReference>,
 }
 
 #[derive(Deserialize)]
@@ -57,6 +61,19 @@ struct ListMetadata {
 }
 
 impl Api {
+    pub fn claims() -> Arc<Api> {
+        Api::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true)
+    }
+
+    pub fn group(&self) -> &str {
+        group_of(&self.api_version)
+    }
+
+    /// At any version that is served.
+    pub fn serving(crd: &CrdSpec) -> Option<Arc<Api>> {
+        Some(Api::defined_by(crd, crd.versions.iter().find(|version| version.served).or(crd.versions.first())?))
+    }
+
     pub fn defined_by(crd: &CrdSpec, version: &CrdVersion) -> Arc<Api> {
         Api::new(&crd.api_version(version), &crd.names.kind, &crd.names.plural, crd.is_namespaced())
     }
@@ -105,25 +122,17 @@ impl Cluster {
         Ok(list.items.map_or(0, |items| items.len()) + list.metadata.remaining)
     }
 
-    /// The objects of one namespace that have the labels of `selector`, by name.
+    /// The objects that have the labels of `selector`.
     pub async fn list(
         &self,
         api: &Api,
         namespace: Option<&str>,
         selector: &str,
         source: Source,
-    ) -> Result<HashMap<String, Json>, Error> {
-        #[derive(Deserialize)]
-        struct Named {
-            name: String,
-        }
+    ) -> Result<Vec<Json>, Error> {
         let body = self.get(&list_path(api, namespace, selector, source), JSON, &["List"]).await?;
-        let named = |item: &RawValue| {
-            let name = serde_json::from_str::<WithMetadata<Named>>(item.get()).ok()?.metadata.name;
-            Some((name, Json::from_checked(body.bytes().slice_ref(item.get().as_bytes()))))
-        };
-        let list = serde_json::from_slice::<List<&RawValue>>(body.bytes()).ok();
-        let objects = list.and_then(|list| list.items.into_iter().flatten().map(named).collect());
-        objects.ok_or_else(|| self.unexpected_answer())
+        let list: List<&RawValue> = serde_json::from_slice(body.bytes()).map_err(|_| self.unexpected_answer())?;
+        let slice = |item: &RawValue| Json::from_checked(body.bytes().slice_ref(item.get().as_bytes()));
+        Ok(list.items.into_iter().flatten().map(slice).collect())
     }
 }

@@ -3,10 +3,14 @@
 //! Messages quote names and values that the chart chose. So every match is anchored at the start of the server's
 //! own sentence: a ConfigMap named `access-denied` or `quota` changes nothing.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use serde::Deserialize;
+
+use crate::diff::quantity::amount;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -48,13 +52,19 @@ pub enum Reason {
     FieldConflict,
     /// The account lacks a right. Another account may get a different answer.
     Forbidden,
+    /// The account may not grant rights that it does not hold.
+    Escalation,
     DryRunUnsupported,
     OverQuota,
     OutsideLimitRange,
     NodePortAllocated,
     /// By an admission webhook or policy.
     Denied,
-    /// By one of the server's own admission plugins, such as Pod Security.
+    PodSecurity,
+    /// A claim's class does not allow expansion.
+    NotResizable,
+    ServiceAccountNotFound,
+    /// By another of the server's admission plugins, or because a webhook's Service does not exist.
     NotAdmitted,
     /// The object or the patch is malformed, or fails validation.
     Invalid,
@@ -112,17 +122,20 @@ static PREAMBLE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The first match wins. Compiled on the first failed request that is not a plain 404.
-static CAUSES: LazyLock<[(Reason, Regex); 6]> = LazyLock::new(|| {
+static CAUSES: LazyLock<[(Reason, Regex); 11]> = LazyLock::new(|| {
     [
         (Reason::DryRunUnsupported, format!("admission webhook {QUOTED} does not support dry run")),
         (Reason::Denied, format!("admission webhook {QUOTED} denied the request|ValidatingAdmissionPolicy '")),
+        (Reason::NotAdmitted, format!("failed calling webhook .*: service {QUOTED} not found$")),
         (Reason::Transient, "failed calling webhook".to_owned()),
+        (Reason::Forbidden, format!("User {QUOTED} cannot |cannot set (?:blockOwnerDeletion|an ownerRef)")),
         (
-            Reason::Forbidden,
-            format!(
-                r"User {QUOTED} cannot |user {QUOTED} \(groups=.*\) is attempting to grant RBAC permissions|must have cluster-admin privileges|cannot set (?:blockOwnerDeletion|an ownerRef)"
-            ),
+            Reason::Escalation,
+            format!(r"user {QUOTED} \(groups=.*\) is attempting to grant|must have cluster-admin privileges"),
         ),
+        (Reason::PodSecurity, "violates PodSecurity ".to_owned()),
+        (Reason::NotResizable, "only dynamically provisioned pvc can be resized".to_owned()),
+        (Reason::ServiceAccountNotFound, "error looking up service account ".to_owned()),
         (Reason::OverQuota, "(?:exceeded|failed) quota: ".to_owned()),
         (Reason::OutsideLimitRange, r"\[?(?:minimum|maximum) \S+ usage per ".to_owned()),
     ]
@@ -144,6 +157,10 @@ const INVALID_WITH_STATUS_500: &[&str] = &[
     "invalid patch format",
     "cannot restore ",
     "unrecognized type",
+    "field not declared in schema",
+    "failed to prune fields",
+    "failed to merge config",
+    "failed to update ManagedFields",
     "request is too large",
     "message larger than max",
 ];
@@ -166,6 +183,35 @@ impl Status {
             field: cause.field.clone(),
         };
         self.details.causes.iter().filter(|cause| cause.is_field_conflict()).map(conflict).collect()
+    }
+
+    /// The message without the name of the object.
+    pub fn cause(&self) -> Cow<'_, str> {
+        PREAMBLE.replace(&self.message, "")
+    }
+
+    pub fn is_about(&self, field: &str) -> bool {
+        self.details.causes.iter().any(|cause| cause.field == field)
+    }
+
+    /// The verb in `User "ci" cannot patch resource ...`.
+    pub fn missing_right(&self) -> String {
+        let cause = self.cause();
+        cause.split_once("\" cannot ").and_then(|(_, rest)| rest.split(' ').next()).unwrap_or("write").to_owned()
+    }
+
+    /// By how much each resource is short, from `exceeded quota: q, requested: cpu=2, used: cpu=3, limited: cpu=4`.
+    pub fn quota_shortfalls(&self) -> Vec<(String, f64)> {
+        let mut shortfalls = BTreeMap::<String, f64>::new();
+        for (label, sign) in [(", requested: ", 1.0), (", used: ", 1.0), (", limited: ", -1.0)] {
+            let list =
+                self.message.rsplit_once(label).and_then(|(_, rest)| rest.split(", ").next()).unwrap_or_default();
+            for (resource, quantity) in list.split(',').filter_map(|entry| entry.split_once('=')) {
+                *shortfalls.entry(resource.to_owned()).or_default() +=
+                    sign * amount(&quantity.into()).unwrap_or_default();
+            }
+        }
+        shortfalls.into_iter().collect()
     }
 
     /// Whether the request refers to an object that does not exist, such as a role or a priority class.
@@ -241,7 +287,7 @@ mod tests {
             (
                 403,
                 r#"roles.rbac.authorization.k8s.io "r" is forbidden: user "ci" (groups=["system:authenticated"]) is attempting to grant RBAC permissions not currently held:"#,
-                Forbidden,
+                Escalation,
             ),
             (403, r#"admission webhook "a.example.com" denied the request: User "ci" cannot deploy"#, Denied),
             (500, r#"admission webhook "a.example.com" denied the request: internal"#, Denied),
@@ -260,7 +306,18 @@ mod tests {
                 r#"pods "p" is forbidden: [maximum cpu usage per Container is 1, but limit is 2]"#,
                 OutsideLimitRange,
             ),
-            (403, r#"pods "quota" is forbidden: violates PodSecurity "restricted:latest": runAsNonRoot"#, NotAdmitted),
+            (403, r#"pods "quota" is forbidden: violates PodSecurity "restricted:latest": runAsNonRoot"#, PodSecurity),
+            (
+                403,
+                r#"pods "p-" is forbidden: error looking up service account n/a: serviceaccount "a" not found"#,
+                ServiceAccountNotFound,
+            ),
+            (
+                500,
+                r#"Internal error occurred: failed calling webhook "a": Post "https://a.n.svc": service "a" not found"#,
+                NotAdmitted,
+            ),
+            (500, ".spec.mode: field not declared in schema", Invalid),
             (403, r#"roles "x\" is forbidden: User \"a\" cannot " is forbidden: it is protected"#, NotAdmitted),
             (500, "failed to create typed patch object (n/c; /v1, Kind=ConfigMap): .data.a: expected string", Invalid),
             (500, "etcdserver: request timed out", Transient),

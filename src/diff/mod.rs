@@ -7,7 +7,7 @@ mod field_set;
 mod graft;
 mod ownership;
 mod path;
-mod quantity;
+pub mod quantity;
 mod shape;
 
 pub use compare::{Depth, Difference, differences, is_blank};

@@ -8,7 +8,7 @@ pub fn same_amount(a: &Value, b: &Value) -> bool {
     amount(a).zip(amount(b)).is_some_and(|(a, b)| (a - b).abs() <= a.abs() * 1e-14)
 }
 
-fn amount(value: &Value) -> Option<f64> {
+pub fn amount(value: &Value) -> Option<f64> {
     let text = Step::text_of(value);
     let (number, suffix) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
     let factor = match suffix.strip_suffix('i') {

@@ -2,8 +2,19 @@
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Unverified {
-    #[error("predicted locally; the verbs patch and create would let the server answer exactly")]
-    Forbidden,
+    /// With the verb that the account lacks.
+    #[error(
+        "predicted locally, as this account may not {0} it; `kubectl helmdrift rbac` prints one that can ask the server"
+    )]
+    Forbidden(String),
+    #[error("predicted locally, as this account does not hold all the rights that it grants")]
+    Escalation,
+    #[error("its new pods were not tried, as this account may not create pods")]
+    PodsForbidden,
+    #[error("this account may not read all that its pods need")]
+    NeedsUnreadable,
+    #[error("a hook deletes it and creates it anew")]
+    RecreatedByHook,
     /// With the server's message.
     #[error("{0}")]
     DryRunUnsupported(String),
@@ -20,8 +31,8 @@ pub enum Unverified {
          `helm template --include-crds` would show that"
     )]
     CrdNotInInput { api_version: String, kind: String },
-    #[error("the namespace's limits change in the same upgrade")]
-    LimitsChange,
+    #[error("the {kind} {name} has a say on it, and is added or changed by the same upgrade")]
+    AdmissionChanges { kind: String, name: String },
     #[error("its node port is freed by the same upgrade")]
     NodePortFreed,
     /// With the port or the address.

@@ -30,6 +30,12 @@ impl Render {
         Some(search.found)
     }
 
+    /// The chart with its version and repository, quoted for a shell.
+    pub fn chart_arguments(&self) -> Option<String> {
+        let flags = ["version", "repo"].map(|flag| Some(format!("--{flag}={}", self.flags.values_of(flag).last()?)));
+        shlex::try_join([self.chart.as_str()].into_iter().chain(flags.iter().flatten().map(String::as_str))).ok()
+    }
+
     async fn pull(&self) -> Option<tempfile::TempDir> {
         let folder = tempfile::tempdir().ok()?;
         let theirs = self.inputs.arguments(&self.flags, |_| true).ok()?;

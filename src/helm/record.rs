@@ -1,5 +1,6 @@
 //! One revision of a release, from Helm's storage or from its `-o json`.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -12,6 +13,8 @@ use serde_json::value::RawValue;
 
 use super::RevisionStatus;
 use crate::manifest::{self, Document, Json, MAX_INPUT_BYTES, Role};
+
+const SYSTEM_LABELS: [&str; 6] = ["name", "owner", "status", "version", "createdAt", "modifiedAt"];
 
 #[derive(Debug)]
 pub struct Record {
@@ -26,6 +29,8 @@ pub struct Record {
     pub values: Option<Box<RawValue>>,
     /// The chart's own values, as JSON.
     pub defaults: Option<Box<RawValue>>,
+    /// Those that the user gave with `--labels`.
+    pub labels: BTreeMap<String, String>,
     /// When the record was last written, by the server's clock.
     pub written: Option<String>,
     /// The objects, and then the hooks.
@@ -97,6 +102,8 @@ impl Record {
         let json = if packed.starts_with(&[0x1f, 0x8b, 0x08]) { unpack(&packed)? } else { packed };
         let mut record = Record::from_json(&json, "the stored manifest")?;
         record.documents.retain(|document| !document.is_faulty_list());
+        record.labels = BTreeMap::deserialize(&holder.metadata["labels"]).unwrap_or_default();
+        record.labels.retain(|key, _| !SYSTEM_LABELS.contains(&key.as_str()));
         let writes = holder.metadata["managedFields"].as_array().into_iter().flatten();
         record.written = writes.filter_map(|entry| entry["time"].as_str()).max().map(str::to_owned);
         Ok(record)
@@ -121,6 +128,7 @@ impl Record {
             apply_method: release.apply_method,
             values: release.config,
             defaults: chart.values,
+            labels: BTreeMap::new(),
             written: None,
             documents,
         })

@@ -23,8 +23,6 @@ pub enum Behavior {
     FailsOnRefusedDelete,
     /// A custom resource's patch passes integers through a float (`createPatch`).
     RoundsLargeIntegers,
-    /// An upgrade creates each copy of a new object that is in the manifest twice (`Client.update`).
-    CreatesDuplicates,
     /// A null label or annotation drops all the others (`setMetadataVisitor`).
     DropsMapsWithNull,
     /// An install patches the custom resources that it adopts (`Client.UpdateThreeWayMerge`).
@@ -40,6 +38,8 @@ pub enum Behavior {
     PostsNewObjects,
     /// White space at the end of a template stays in its last document (`SplitManifests`).
     KeepsTrailingSpace,
+    /// An uninstall leaves an object whose marks name another owner (`verifyOwnershipBeforeDelete`).
+    UninstallsOnlyOwnObjects,
 }
 
 impl Version {
@@ -53,7 +53,7 @@ impl Version {
         let since = |major, minor| self >= Version(major, minor, 0);
         match behavior {
             ServerSideApply | StrictReplace | FailsOnRefusedDelete => since(4, 0),
-            RoundsLargeIntegers | CreatesDuplicates => !since(4, 0),
+            RoundsLargeIntegers => !since(4, 0),
             DropsMapsWithNull => !since(3, 18),
             PatchesAdoptedResources => since(3, 18),
             RendersBeforeCrdsAreServed => (Version(4, 0, 0)..Version(4, 3, 1)).contains(&self),
@@ -61,6 +61,7 @@ impl Version {
             DeletesOnVersionChange => (Version(4, 0, 0)..Version(4, 1, 1)).contains(&self),
             PostsNewObjects => self == Version(4, 0, 0),
             KeepsTrailingSpace => since(4, 2),
+            UninstallsOnlyOwnObjects => since(4, 3),
         }
     }
 

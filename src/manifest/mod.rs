@@ -3,6 +3,7 @@
 mod crd;
 mod document;
 mod input;
+mod keys;
 mod large;
 mod pairing;
 mod scalar;
@@ -12,5 +13,6 @@ pub mod yaml;
 pub use crd::{CrdSpec, CrdVersion};
 pub use document::{Document, Json, ListFault, ObjectId, Place, Role, are_test_events, group_of};
 pub use input::{MAX_INPUT_BYTES, decode, read_inputs, read_limited};
+pub use keys::Keys;
 pub use pairing::pair_by;
 pub use stream::parse;

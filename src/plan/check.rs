@@ -1,33 +1,43 @@
-//! Takes one object through `predict` and `explain`.
+//! Takes one object through `predict`, `explain` and `effects`.
 
 use std::sync::Arc;
 
-use super::Upgrade;
 use super::explain::{self, Explanation, volatile};
 use super::predict::{self, Context};
 use super::prepare::ObjectPair;
+use super::{Upgrade, effects};
 use crate::cluster::Error;
 use crate::findings::{Resource, Verdict};
-use crate::manifest::Role;
 use crate::task::compute;
 
-/// `None` for a file of `crds/` that the cluster already has.
-pub async fn check(context: Context<'_>, pair: Arc<ObjectPair>, upgrade: &Upgrade) -> Option<Resource> {
-    let checked = match pair.document().role {
-        Role::Hook(_) => predict::hook(context, &pair).await.map(|it| Some(explain::hook(&pair, it))),
-        Role::Crd if !pair.plan.installs() && pair.is_served() => unapplied_crd(context, pair.clone()).await,
-        _ => object(context, pair.clone()).await.map(Some),
+pub async fn check(context: Context<'_>, pair: Arc<ObjectPair>, upgrade: &Upgrade) -> Resource {
+    let explained = async {
+        if pair.document().is_hook() {
+            predict::hook(context, &pair).await.map(|prediction| explain::hook(&pair, prediction))
+        } else {
+            object(context, pair.clone()).await
+        }
     };
-    let mut resource = checked.unwrap_or_else(|error| Some(pair.resource(Verdict::Unknown(error.to_string()))))?;
+    let (explained, by_quota) = tokio::join!(explained, effects::quota::check(context, &pair));
+    let resource = explained.unwrap_or_else(|error| pair.resource(Verdict::Unknown(error.to_string())));
+    let mut resource = effects::add(context, &pair, resource, by_quota).await;
     if let Some(second) = upgrade.chart.as_ref().and_then(|chart| chart.second_render.as_ref())
         && volatile::is_suspected(&resource, &second.versions)
     {
         volatile::mark(&mut resource, pair.document(), &*second.differing.clone().await);
     }
-    Some(resource)
+    resource
 }
 
 async fn object(context: Context<'_>, pair: Arc<ObjectPair>) -> Result<Resource, Error> {
+    if pair.plan.may_skip_dry_runs
+        && let Some(live) = predict::live(context, &pair).await?
+    {
+        let shared = pair.clone();
+        if let Some(resource) = compute(move || explain::untouched(&shared, live)).await {
+            return Ok(resource);
+        }
+    }
     let outcome = predict::object(context, &pair).await?;
     let shared = pair.clone();
     match compute(move || explain::object(shared, outcome)).await.map_err(Error::NoAnswer)? {
@@ -37,9 +47,4 @@ async fn object(context: Context<'_>, pair: Arc<ObjectPair>) -> Result<Resource,
             compute(move || comparison.finish(answer.as_ref())).await.map_err(Error::NoAnswer)
         }
     }
-}
-
-async fn unapplied_crd(context: Context<'_>, pair: Arc<ObjectPair>) -> Result<Option<Resource>, Error> {
-    let live = predict::live(context, &pair).await?;
-    Ok(compute(move || explain::unapplied_crd(&pair, live.as_ref())).await)
 }

@@ -21,7 +21,7 @@ pub fn upgrade(helm: u32, state: ReleaseState, manifest: &str) -> Upgrade {
     Upgrade::new("prod", applier, state, manifest::parse(manifest, "test").unwrap())
 }
 
-pub fn prepared(upgrade: Upgrade) -> (PreparedRelease, Vec<ObjectPair>) {
+pub fn prepared(upgrade: Upgrade) -> (PreparedRelease, Vec<Arc<ObjectPair>>) {
     let apis = Apis::serving(upgrade.rendered.iter().chain(upgrade.stored()));
     let (mut releases, pairs) = prepare::prepare(&[upgrade], vec![Observed::default()], &apis, &Arc::default());
     (releases.remove(0), pairs)
@@ -32,7 +32,7 @@ pub fn deployment(spec: &str) -> String {
     format!("---\n{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: web}}, spec: {{{spec}}}}}")
 }
 
-pub fn pair(helm: u32, stored_spec: &str, rendered_spec: &str) -> ObjectPair {
+pub fn pair(helm: u32, stored_spec: &str, rendered_spec: &str) -> Arc<ObjectPair> {
     prepared(upgrade(helm, installed(helm, &deployment(stored_spec)), &deployment(rendered_spec))).1.remove(0)
 }
 

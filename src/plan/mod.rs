@@ -1,9 +1,11 @@
 //! The engine. It works out which request Helm would send for each object, and sends those as dry runs, in parallel.
 //!
-//! Its stages are `read`, `prepare` (per release, pure), `predict` (per object, the dry runs) and `explain` (per object,
-//! pure). `docs/architecture.md` follows one object through them.
+//! Its stages are `read`, `prepare` (per release, pure), `predict` (per object, the dry runs), `explain` (per object,
+//! pure) and `effects` (per object, what controllers do next). `docs/architecture.md` follows one object through them.
 
 mod check;
+mod crds;
+mod effects;
 mod explain;
 #[cfg(test)]
 mod fixtures;
@@ -49,24 +51,28 @@ pub async fn run(
 ) -> Vec<Release> {
     let (apis, observed) = read::read(snapshot, upgrades).await;
     let (plans, pairs) = prepare::prepare(upgrades, observed, &apis, settings);
-    let context = Context { snapshot, dependencies: &Dependencies::of(&pairs) };
+    let dependencies = &Dependencies::of(&pairs, |address| snapshot.live.known(address));
+    let context = Context { snapshot, dependencies };
+    // An upgrade never applies `crds/`, so those are reported with the release and not as objects.
+    let (unapplied, pairs): (Vec<_>, Vec<_>) = pairs.into_iter().partition(|pair| crds::is_unapplied(pair));
 
     events(Event::Started { objects: pairs.len() });
-    let check = async |(order, pair): (usize, prepare::ObjectPair)| {
+    let check = async |(order, pair): (usize, Arc<prepare::ObjectPair>)| {
         let index = pair.plan.index;
-        let resource = Box::pin(check::check(context, Arc::new(pair), &upgrades[index])).await;
+        let resource = Box::pin(check::check(context, pair, &upgrades[index])).await;
         events(Event::ObjectChecked);
         (order, index, resource)
     };
     // More objects than requests are under way, so that the server never waits for our own computing.
     let checks = stream::iter(pairs.into_iter().enumerate()).map(check);
     let checks = checks.buffer_unordered(snapshot.cluster.concurrency() * 2).collect::<Vec<_>>();
-    let releases = upgrades.iter().zip(&plans).map(|(upgrade, plan)| release::findings(snapshot, &apis, upgrade, plan));
+    let releases =
+        upgrades.iter().zip(&plans).map(|(upgrade, plan)| release::findings(context, &apis, upgrade, plan, &unapplied));
     let (mut checked, mut releases) = tokio::join!(checks, join_all(releases));
 
     checked.sort_unstable_by_key(|(order, ..)| *order);
     for (_, index, resource) in checked {
-        resource.into_iter().for_each(|resource| releases[index].add(resource));
+        releases[index].add(resource);
     }
     releases
 }

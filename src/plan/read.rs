@@ -1,8 +1,11 @@
 //! The first stage: reads the live objects, and what else `prepare` must know about the cluster.
 
+use std::sync::Arc;
+
 use futures_util::future::join_all;
 
 use super::{Coverage, Upgrade};
+use crate::cluster::Api;
 use crate::helm::Installers;
 use crate::manifest::Role;
 use crate::snapshot::{Apis, Snapshot, Wanted};
@@ -14,6 +17,8 @@ const SAMPLE: usize = 8;
 #[derive(Debug, Default)]
 pub struct Observed {
     pub installers: Installers,
+    /// Where the next record goes.
+    pub record_api: Option<Arc<Api>>,
     /// Looked at only for a first install whose flags are known.
     pub lacks_namespace: bool,
 }
@@ -38,6 +43,7 @@ pub async fn read(snapshot: &Snapshot<'_>, upgrades: &[Upgrade]) -> (Apis, Vec<O
     );
     let observe = async |(upgrade, lacks_namespace)| Observed {
         installers: installers(snapshot, &apis, upgrade).await,
+        record_api: Some(snapshot.records.usual_api()),
         lacks_namespace,
     };
     let observed = join_all(upgrades.iter().zip(lacking).map(observe)).await;

@@ -1,19 +1,33 @@
 //! The findings about a release as a whole.
 
+use std::sync::Arc;
+
 use futures_util::future::join_all;
 
 use super::explain::manifests;
-use super::prepare::{Baseline, PreparedRelease, ReleasePlan, record_size};
-use super::{Applier, Coverage, Upgrade, ValueFindings};
+use super::predict::{self, Context, RecordPrediction};
+use super::prepare::{Baseline, ObjectPair, PreparedRelease, ReleasePlan, record_size};
+use super::{Applier, Coverage, Upgrade, ValueFindings, crds};
 use crate::findings::{ChartVersions, Release, ReleaseStatus, Resource, Verdict};
 use crate::helm::{Installer, ReleaseState};
 use crate::manifest::Document;
 use crate::snapshot::{Apis, Snapshot};
 
-/// The release without its objects.
-pub async fn findings(snapshot: &Snapshot<'_>, apis: &Apis, upgrade: &Upgrade, prepared: &PreparedRelease) -> Release {
+/// The release without the objects that the other stages check.
+pub async fn findings(
+    context: Context<'_>,
+    apis: &Apis,
+    upgrade: &Upgrade,
+    prepared: &PreparedRelease,
+    unapplied_crds: &[Arc<ObjectPair>],
+) -> Release {
     let (plan, chart) = (&prepared.plan, upgrade.chart.as_ref());
-    let (size, unlisted) = tokio::join!(record_size::check(upgrade), unlisted_secrets(snapshot, apis, prepared));
+    let (size, record, crds, unlisted) = tokio::join!(
+        record_size::check(upgrade),
+        predict::record(context, upgrade, plan),
+        crds::check(context, upgrade, unapplied_crds.iter().filter(|pair| pair.plan.index == plan.index)),
+        unlisted_secrets(context.snapshot, apis, prepared)
+    );
     let (mut rejections, mut warnings) = (prepared.rejections.clone(), warnings(upgrade, plan));
     match size {
         Ok(warning) => warnings.extend(warning),
@@ -24,6 +38,13 @@ pub async fn findings(snapshot: &Snapshot<'_>, apis: &Apis, upgrade: &Upgrade, p
         None => ValueFindings::default(),
     };
     warnings.extend(values.warnings);
+    let mut errors = Vec::from_iter(upgrade.error.clone());
+    match record {
+        Ok(RecordPrediction::Stored) => {}
+        Ok(RecordPrediction::Doubtful(warning)) => warnings.push(warning),
+        Ok(RecordPrediction::Rejected(rejection)) => rejections.push(rejection),
+        Err(error) => errors.push(format!("cannot try the release record: {error}")),
+    }
     let (status, error) = match &upgrade.state {
         ReleaseState::NotInstalled => (ReleaseStatus::NotInstalled, None),
         ReleaseState::Installed(history) => {
@@ -49,11 +70,11 @@ pub async fn findings(snapshot: &Snapshot<'_>, apis: &Apis, upgrade: &Upgrade, p
         status,
         method: has_method.then_some(plan.method),
         rejections,
-        error: error.or(upgrade.error.clone()),
+        error: error.into_iter().chain(errors).reduce(|a, b| format!("{a}\n{b}")),
         warnings,
-        risks: values.risks,
+        risks: values.risks.into_iter().chain(crds.risk).collect(),
         value_changes: chart.map(|chart| chart.value_changes.clone()).unwrap_or_default(),
-        objects: Vec::new(),
+        objects: crds.unchecked,
         hooks: Vec::new(),
         has_unread_secrets: status == ReleaseStatus::Unreadable || unlisted.iter().any(|it| it.verdict.is_unknown()),
         unlisted,

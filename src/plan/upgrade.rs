@@ -7,8 +7,8 @@ use bytes::Bytes;
 use futures_util::future::{LocalBoxFuture, Shared};
 
 use crate::findings::{Change, Risk};
-use crate::helm::{HELM_COMMAND, History, ReleaseState, Version};
-use crate::manifest::{Document, Json, ObjectId};
+use crate::helm::{HELM_COMMAND, History, ReleaseState, RevisionStatus, Version};
+use crate::manifest::{Document, Json, ObjectId, Role};
 
 pub struct Upgrade {
     pub namespace: String,
@@ -18,6 +18,10 @@ pub struct Upgrade {
     pub rendered: Vec<Document>,
     pub coverage: Coverage,
     pub flags: ApplyFlags,
+    /// The deploy passes over this release unless something changes, as `helmfile apply` does.
+    pub is_skipped_if_unchanged: bool,
+    /// How a shell command names the chart, such as `repo/shop --version=1.2.0`.
+    pub chart_arguments: Option<String>,
     /// Only where Helm rendered the chart for us.
     pub chart: Option<RenderedChart>,
     /// Helm's message, if the chart refuses these values or does not render.
@@ -51,6 +55,8 @@ pub enum Operation {
     },
     /// An upgrade to the release's own stored manifest, without hooks.
     Audit,
+    /// `Upgrade::rendered` has only the stored hooks.
+    Uninstall,
 }
 
 /// How much of the release is in `Upgrade::rendered`.
@@ -75,6 +81,13 @@ pub struct ApplyFlags {
     pub create_namespace: bool,
     pub no_hooks: bool,
     pub disable_openapi_validation: bool,
+    /// Helm waits until the workloads are ready. `--atomic` implies it.
+    pub wait: bool,
+    pub wait_for_jobs: bool,
+    /// `None` for Helm's default.
+    pub history_max: Option<u32>,
+    /// `--cascade=orphan` of an uninstall.
+    pub orphans_dependents: bool,
     /// Each `KEY=VALUE` of `--labels`.
     pub labels: Vec<String>,
     /// The names of all flags that were given, as not every Helm knows each.
@@ -137,6 +150,8 @@ impl Upgrade {
             rendered,
             coverage: Coverage::Complete,
             flags: ApplyFlags::default(),
+            is_skipped_if_unchanged: false,
+            chart_arguments: None,
             chart: None,
             render_failure: None,
             error: None,
@@ -150,6 +165,13 @@ impl Upgrade {
 
     pub fn stored(&self) -> &[Document] {
         self.state.baseline().map_or(&[], |record| &record.documents)
+    }
+
+    /// Whether the release is deployed, and has the same objects and hooks as before.
+    pub fn renders_as_stored(&self) -> bool {
+        let rendered = self.rendered.iter().filter(|document| document.role != Role::Crd);
+        self.state.history().is_some_and(|history| history.last.status == RevisionStatus::Deployed)
+            && rendered.map(|document| &document.json).eq(self.stored().iter().map(|document| &document.json))
     }
 
     /// The documents of a later revision that did not succeed.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, future::join_all, stream};
 
 use super::counts::Counts;
-use crate::cluster::{Address, Api, Cluster, Error, Source};
+use crate::cluster::{Address, Api, Cluster, Error, Metadata, Source};
 use crate::diff::bookkeeping::MANAGED_BY;
 use crate::manifest::Json;
 use crate::task::Memo;
@@ -98,7 +98,8 @@ impl<'a> LiveObjects<'a> {
 
     /// Helm's objects by name. Empty if the list fails, so that each is read on its own.
     async fn list(&self, (api, namespace): &Collection, source: Source) -> HashMap<String, Json> {
-        self.cluster.list(api, namespace.as_deref(), &format!("{MANAGED_BY}=Helm"), source).await.unwrap_or_default()
+        let objects = self.cluster.list(api, namespace.as_deref(), &format!("{MANAGED_BY}=Helm"), source).await;
+        objects.into_iter().flatten().map(|object| (Metadata::of(&object).name, object)).collect()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod counts;
 mod discovery;
+mod lists;
 mod live;
 mod records;
 
@@ -17,6 +18,7 @@ use crate::cluster::{Api, Cluster};
 use crate::manifest::Document;
 use counts::Counts;
 use discovery::{Discovery, address_of};
+use lists::Lists;
 use live::LiveObjects;
 use records::Records;
 
@@ -25,6 +27,7 @@ pub struct Snapshot<'a> {
     pub discovery: Discovery<'a>,
     pub records: Records<'a>,
     pub live: LiveObjects<'a>,
+    pub lists: Lists<'a>,
 }
 
 /// A document whose live object is to be read.
@@ -44,6 +47,7 @@ impl<'a> Snapshot<'a> {
             discovery: Discovery::new(cluster),
             records: Records::new(cluster, counts.clone(), driver),
             live: LiveObjects::new(cluster, counts),
+            lists: Lists::new(cluster),
         }
     }
 

@@ -79,6 +79,11 @@ impl<'a> Records<'a> {
         self.driver.unwrap_or(Driver::Secret)
     }
 
+    /// Of the driver that the Helm command would use.
+    pub fn usual_api(&self) -> Arc<Api> {
+        self.usual_driver().api()
+    }
+
     /// Saves a round trip where the release to be asked for is the one of this name, or the namespace's only one.
     pub async fn read_ahead(&self, namespace: &str, name: Option<&str>) {
         let (releases, _) = self.survey(namespace).await;

@@ -120,7 +120,7 @@ fn an_empty_patch_costs_no_request() {
     let scene = Scene::installed(3, "@config c | a: b\n@web");
     let front = Front::start(&scene, |_| Reply::Forward);
     scene.run("piped --kubeconfig front").expect(0, &[]);
-    assert!(front.log.lock().unwrap().iter().all(|(request, _)| request.starts_with("GET")));
+    assert!(front.log.lock().unwrap().iter().all(|(request, _)| !request.starts_with("PATCH")));
 }
 
 #[test]

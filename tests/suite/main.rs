@@ -5,6 +5,7 @@ mod audit;
 mod command_line;
 mod connection;
 mod controllers;
+mod effects;
 mod faults;
 mod gateways;
 #[path = "../harness/mod.rs"]

@@ -9,10 +9,9 @@ use super::suspects::{self, Suspect};
 use super::{causes, drift, marks, rejection, warnings};
 use crate::cluster::{Metadata, Write};
 use crate::diff::{Depth, differences, graft};
-use crate::findings::{Bodies, Drift, Fate, Rejection, Resource, Unverified, Verdict};
-use crate::helm::Behavior;
+use crate::findings::{Bodies, Drift, Fate, Resource, Unverified, Verdict};
 use crate::manifest::Json;
-use crate::plan::predict::{Outcome, Prediction, Removal};
+use crate::plan::predict::{Outcome, Prediction};
 use crate::plan::prepare::ObjectPair;
 use crate::plan::prepare::versions::Versions;
 
@@ -86,9 +85,6 @@ impl Comparison {
         if outcome.is_racing {
             resource.unverified = Some(Unverified::ConcurrentWrites);
         }
-        if let Prediction::Removal(Removal::Deleted { destroys, .. }) = &outcome.prediction {
-            resource.destroys = destroys.clone();
-        }
         if resource.verdict == Verdict::Unchanged {
             resource.unchanged = outcome.live.clone();
         } else {
@@ -124,23 +120,7 @@ impl Comparison {
     fn verdict(&self, has_changes: bool, predicted: &Value) -> (Verdict, Option<String>) {
         let Comparison { pair, outcome, .. } = self;
         match &outcome.prediction {
-            Prediction::Removal(Removal::Kept) => (Verdict::Keep, None),
-            Prediction::Removal(Removal::Deleted { .. }) if pair.rendered.is_some() => {
-                let helm = pair.plan.helm;
-                let note =
-                    format!("Helm {helm} deletes an object whose apiVersion changes; Helm 4.1.1 and later do not");
-                (Verdict::Remove, Some(note))
-            }
-            Prediction::Removal(Removal::Deleted { is_permitted, .. }) => {
-                let note = "this account may not delete it, so the one that deploys must";
-                (Verdict::Remove, (!is_permitted).then(|| note.into()))
-            }
-            Prediction::Removal(Removal::Refused(why)) if pair.plan.helm.has(Behavior::FailsOnRefusedDelete) => {
-                (Verdict::Reject(Rejection::new(format!("it cannot be deleted: {why}"))), None)
-            }
-            Prediction::Removal(Removal::Refused(why)) => {
-                (Verdict::Keep, Some(format!("it cannot be deleted, which Helm 3 passes over: {why}")))
-            }
+            Prediction::Removal(removal) => removal.verdict(pair),
             _ => {
                 let is_foreign = pair.stored.is_none() && pair.marks().is_some_and(|marks| !marks.owns(&self.metadata));
                 let adopts = is_foreign && outcome.request.write.is_some();

@@ -10,19 +10,20 @@ mod rejection;
 mod suspects;
 pub mod volatile;
 mod warnings;
+mod without_dry_run;
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use warnings::unapplied_crd;
+pub use without_dry_run::{edits_of_hook, untouched};
 
 use super::predict::{Outcome, Prediction};
 use super::prepare::versions::comparable;
 use super::prepare::{ObjectPair, OrderEffect};
 use crate::cluster::Write;
 use crate::diff::bookkeeping;
-use crate::findings::{Drift, Fate, Rejection, Resource, Verdict};
+use crate::findings::{Drift, Fate, Rejection, Resource, Unverified, Verdict};
 use crate::manifest::Json;
 use comparison::Comparison;
 
@@ -85,7 +86,10 @@ fn absent(pair: &ObjectPair, outcome: Outcome) -> Resource {
 
 /// The one place that settles an object's verdict: a rejection outranks what would happen otherwise.
 fn resource(pair: &ObjectPair, outcome: &Outcome, rejection: Option<Rejection>, otherwise: Verdict) -> Resource {
-    let order_effect = outcome.order_effect.clone().filter(|_| rejection.is_none() && otherwise.writes());
+    let order_effect = outcome.order_effect.clone().filter(|effect| {
+        rejection.is_none()
+            && (otherwise.writes() || matches!(effect, OrderEffect::Unverified(Unverified::AdmissionChanges { .. })))
+    });
     let (rejection, by_order) = match order_effect {
         Some(OrderEffect::Fails(rejection)) => (Some(rejection), None),
         Some(OrderEffect::Unverified(reason)) => (None, Some(reason)),

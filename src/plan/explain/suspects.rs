@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use crate::diff::{Depth, Difference, FieldSet, Manager, Path, Step, differences, is_blank};
 use crate::findings::Method;
-use crate::plan::Operation;
 use crate::plan::prepare::versions::{Finder, Versions, comparable};
 use crate::plan::prepare::{Baseline, ObjectPair};
 
@@ -156,7 +155,7 @@ impl Search<'_> {
     }
 
     fn audits(&self) -> bool {
-        self.pair.plan.operation == Operation::Audit
+        self.pair.plan.audits()
     }
 
     fn is_routine(&self, path: &Path, manager: &str) -> bool {

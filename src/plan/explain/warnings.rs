@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use crate::diff::{Depth, Path, Step, bookkeeping, differences, is_blank};
-use crate::findings::{Method, Resource, Verdict};
-use crate::manifest::Json;
+use crate::diff::{Depth, Path, Step, bookkeeping, differences};
+use crate::findings::Method;
 use crate::plan::prepare::ObjectPair;
 use crate::plan::prepare::versions::Versions;
 
@@ -27,19 +26,4 @@ pub fn of_result(pair: &ObjectPair, versions: &Versions, predicted: &Value) -> V
         warnings.extend(items.map(|item| format!("{} is in the chart, but Helm's patch loses it", item.path)));
     }
     warnings
-}
-
-/// A file of `crds/` in an upgrade. It has an entry only to say that the cluster differs from it.
-pub fn unapplied_crd(pair: &ObjectPair, live: Option<&Json>) -> Option<Resource> {
-    let state = match live {
-        None => "is not in the cluster",
-        Some(live) => {
-            let versions = Versions::new(pair, live).ok()?;
-            let found = differences(&versions.live, versions.rendered.as_ref()?, &versions.shape, Depth::Finest);
-            found.iter().find(|it| it.path.starts_with(&["spec"]) && it.to.is_some_and(|value| !is_blank(value)))?;
-            "differs from the cluster's"
-        }
-    };
-    let warning = format!("the chart's version in crds/ {state}, and an upgrade never applies crds/");
-    Some(Resource { warnings: vec![warning], ..pair.resource(Verdict::Unchanged) })
 }

@@ -3,7 +3,9 @@
 mod hook;
 mod migration;
 mod object;
+mod record;
 mod removal;
+mod replaced;
 pub mod request;
 mod schema;
 
@@ -11,7 +13,8 @@ use std::sync::Arc;
 
 pub use hook::hook;
 pub use object::object;
-pub use removal::Removal;
+pub use record::{RecordPrediction, record};
+pub use removal::{Removal, has_keep_policy, is_kept};
 
 use super::prepare::{Dependencies, ObjectPair, OrderEffect};
 use crate::cluster::{Address, Answer, Error, FieldConflict, Status, Write};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::OptionFuture;
 
-use super::{Context, Outcome, Prediction, Removal, dry_run, migration, removal, request, schema};
+use super::{Context, Outcome, Prediction, Removal, dry_run, migration, removal, replaced, request, schema};
 use crate::cluster::{Address, Error, Metadata, Reason, Status, Verb, Write};
 use crate::findings::{Rejection, Unverified};
 use crate::helm::Behavior;
@@ -18,10 +18,17 @@ const MAX_REREADS: usize = 3;
 pub async fn object(context: Context<'_>, pair: &Arc<ObjectPair>) -> Result<Outcome, Error> {
     let without_request = |prediction| Ok(Outcome { prediction, ..Outcome::default() });
     let address = match pair.address.clone()? {
+        // An uninstall does not look up the kinds of what it keeps.
+        None if pair.plan.uninstalls() && removal::is_kept(pair, &pair.document().json) => {
+            return Ok(Outcome::default());
+        }
         _ if !pair.stored_is_served => return without_request(Prediction::Rejected(stored_kind_is_gone(pair))),
         None => return without_request(Prediction::of_unserved_kind(context, pair)),
         Some(address) => address,
     };
+    if let Some(outcome) = replaced::predict(context, pair, &address).await? {
+        return Ok(outcome);
+    }
     if pair.rendered.is_none() {
         return removal::predict(context, pair, &address).await;
     }
@@ -42,8 +49,8 @@ pub async fn object(context: Context<'_>, pair: &Arc<ObjectPair>) -> Result<Outc
         outcome.conflicts.is_empty() && !matches!(outcome.prediction, Prediction::Refused(_) | Prediction::Rejected(_));
     if is_applied && pair.changes_version() && pair.plan.helm.has(Behavior::DeletesOnVersionChange) {
         let removal = removal::predict(context, pair, &address).await?;
-        if matches!(removal.prediction, Prediction::Removal(Removal::Deleted { .. })) {
-            return Ok(removal);
+        if matches!(removal.prediction, Prediction::Removal(Removal::Deleted | Removal::Forbidden)) {
+            return Ok(Outcome { prediction: Prediction::Removal(Removal::ByVersionChange), ..removal });
         }
     }
     Ok(outcome)
@@ -118,6 +125,9 @@ async fn attempt(
     }
     let (prediction, order_effect) =
         (Prediction::of_answer(context, pair, answer)?, context.dependencies.effect_on(pair));
+    if matches!(prediction, Prediction::Refused(_)) || !conflicts.is_empty() {
+        request.warnings.extend(context.dependencies.note_on_earlier_job(pair));
+    }
     let crd = schema::crd_for_estimate(context, pair, &prediction).await;
     Ok(Outcome { live, request, prediction, conflicts, order_effect, is_racing: false, crd })
 }

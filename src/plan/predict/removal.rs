@@ -1,62 +1,100 @@
-//! An object that the chart no longer has. Helm deletes these last (`Client.update`).
+//! An object that the chart no longer has (`Client.update`), or that is uninstalled (`deleteRelease`).
 
 use super::{Context, Outcome, Prediction};
-use crate::cluster::{Address, Api, Error, Metadata, Reason};
-use crate::manifest::{CrdSpec, Json};
+use crate::cluster::{Address, Error, Metadata, Reason};
+use crate::findings::{Rejection, Verdict};
+use crate::helm::Behavior;
+use crate::helm::marks::ReleaseId;
+use crate::manifest::Json;
 use crate::plan::prepare::ObjectPair;
 
+const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
+
 pub enum Removal {
-    /// By `helm.sh/resource-policy`.
-    Kept,
-    Deleted {
-        /// The data that goes with it.
-        destroys: Option<String>,
-        /// False where this account lacks the right to try it.
-        is_permitted: bool,
-    },
+    Deleted,
+    /// This account may not try the delete.
+    Forbidden,
+    ByHook,
+    /// Helm takes the object under its new `apiVersion` for the old one.
+    ByVersionChange,
+    KeptByPolicy,
+    /// An uninstall leaves what another release has taken over.
+    KeptAsForeign,
     /// With the server's message.
     Refused(String),
 }
 
 pub async fn predict(context: Context<'_>, pair: &ObjectPair, address: &Address) -> Result<Outcome, Error> {
     let Some(live) = super::live(context, pair).await? else { return Ok(Outcome::default()) };
-    // The live annotation counts, and not the stored one.
-    let is_kept = Metadata::of(&live).annotations.get("helm.sh/resource-policy").is_some_and(|policy| policy == "keep");
-    let removal = if is_kept { Removal::Kept } else { delete(context, pair, address, &live).await? };
-    Ok(Outcome { live: Some(live), prediction: Prediction::Removal(removal), ..Outcome::default() })
+    let (plan, metadata) = (&pair.plan, Metadata::of(&live));
+    let checks_owner = plan.uninstalls() && plan.helm.has(Behavior::UninstallsOnlyOwnObjects);
+    let removal = if is_kept(pair, &live) {
+        Removal::KeptByPolicy
+    } else if checks_owner && pair.marks().is_some_and(|marks| !marks.owns(&metadata)) {
+        Removal::KeptAsForeign
+    } else {
+        delete(context, address).await?
+    };
+    let mut outcome = Outcome { live: Some(live), ..Outcome::default() };
+    if let Some(owner) = ReleaseId::owner_of(&metadata).filter(|owner| Some(owner) != pair.marks())
+        && matches!(removal, Removal::Deleted | Removal::Forbidden)
+    {
+        let ReleaseId { name, namespace } = owner;
+        outcome
+            .request
+            .warnings
+            .push(format!("it now belongs to the release {name} in {namespace}, and is deleted all the same"));
+    }
+    Ok(Outcome { prediction: Prediction::Removal(removal), ..outcome })
 }
 
-async fn delete(context: Context<'_>, pair: &ObjectPair, address: &Address, live: &Json) -> Result<Removal, Error> {
-    let (answer, destroys) =
-        tokio::join!(context.snapshot.cluster.dry_run_delete(address), data_in(context, pair, live));
-    match answer {
-        Ok(_) => Ok(Removal::Deleted { destroys, is_permitted: true }),
+/// An upgrade goes by the live annotation. An uninstall goes by the stored one, and leaves the object whatever its
+/// value is (`filterManifestsToKeep`).
+pub fn is_kept(pair: &ObjectPair, live: &Json) -> bool {
+    if pair.plan.uninstalls() {
+        return Metadata::of(&pair.document().json).annotations.contains_key(RESOURCE_POLICY);
+    }
+    has_keep_policy(live)
+}
+
+pub fn has_keep_policy(object: &Json) -> bool {
+    Metadata::of(object).annotations.get(RESOURCE_POLICY).is_some_and(|policy| policy == "keep")
+}
+
+async fn delete(context: Context<'_>, address: &Address) -> Result<Removal, Error> {
+    match context.snapshot.cluster.dry_run_delete(address).await {
+        Ok(_) => Ok(Removal::Deleted),
         Err(Error::Refused(status)) => Ok(match status.reason {
-            Reason::Forbidden => Removal::Deleted { destroys, is_permitted: false },
-            Reason::NotFound | Reason::NamespaceNotFound | Reason::DryRunUnsupported => {
-                Removal::Deleted { destroys, is_permitted: true }
-            }
+            Reason::Forbidden => Removal::Forbidden,
+            Reason::NotFound | Reason::NamespaceNotFound | Reason::DryRunUnsupported => Removal::Deleted,
             _ => Removal::Refused(status.message.clone()),
         }),
         Err(error) => Err(error),
     }
 }
 
-/// What is lost with an object.
-async fn data_in(context: Context<'_>, pair: &ObjectPair, live: &Json) -> Option<String> {
-    match (pair.id.group.as_str(), pair.id.kind.as_str()) {
-        ("", "PersistentVolumeClaim" | "PersistentVolume") => Some("the data on the volume".into()),
-        ("", "Namespace") => Some("everything in the namespace".into()),
-        _ if pair.document().is_crd() => {
-            let spec = CrdSpec::of(live)?;
-            let version = spec.versions.iter().find(|version| version.served).or(spec.versions.first())?;
-            let api = Api::defined_by(&spec, version);
-            match context.snapshot.cluster.count(&api, None).await {
-                Ok(0) => None,
-                Ok(count) => Some(format!("{count} {} resource{}", api.kind, if count == 1 { "" } else { "s" })),
-                Err(_) => Some(format!("every {} resource", api.kind)),
+impl Removal {
+    /// With a note where the verdict may surprise.
+    pub fn verdict(&self, pair: &ObjectPair) -> (Verdict, Option<String>) {
+        let helm = pair.plan.helm;
+        match self {
+            Removal::Deleted | Removal::ByHook => (Verdict::Remove, None),
+            Removal::Forbidden => {
+                (Verdict::Remove, Some("this account may not delete it, so the one that deploys must".into()))
+            }
+            Removal::ByVersionChange => {
+                let note =
+                    format!("Helm {helm} deletes an object whose apiVersion changes; Helm 4.1.1 and later do not");
+                (Verdict::Remove, Some(note))
+            }
+            Removal::KeptByPolicy => (Verdict::Keep, None),
+            Removal::KeptAsForeign => (Verdict::Keep, Some("its label or annotations name another owner".into())),
+            Removal::Refused(why) if pair.plan.uninstalls() || helm.has(Behavior::FailsOnRefusedDelete) => {
+                (Verdict::Reject(Rejection::new(format!("it cannot be deleted: {why}"))), None)
+            }
+            Removal::Refused(why) => {
+                (Verdict::Keep, Some(format!("it cannot be deleted, which Helm 3 passes over: {why}")))
             }
         }
-        _ => None,
     }
 }

@@ -111,8 +111,12 @@ fn check_ownership(pair: &ObjectPair, rendered: &Document, live: &Json) -> Resul
 fn check_duplicate(pair: &ObjectPair, exists: bool, request: &mut Request) -> Result<(), Rejection> {
     let (Some(duplicate), plan) = (&pair.duplicate, &pair.plan) else { return Ok(()) };
     let places = format!("{} and {}", duplicate.place, pair.document().place);
-    let is_created_twice = plan.installs() || plan.helm.has(Behavior::CreatesDuplicates) && pair.stored.is_none();
-    if plan.method != Method::ServerSide && !exists && is_created_twice && pair.document().role == Role::Object {
+    // In an upgrade, the second copy meets an object that is not in the old manifest.
+    let fails = match plan.installs() {
+        true => plan.method != Method::ServerSide,
+        false => pair.stored.is_none() && !plan.helm.has(Behavior::PatchesUnrecordedObjects),
+    };
+    if fails && !exists && pair.marks().is_some() {
         return Err(Rejection::new(format!("it is in the input twice ({places}), and Helm cannot create it twice")));
     }
     if duplicate.differs {

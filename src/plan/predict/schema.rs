@@ -10,7 +10,7 @@ use crate::plan::prepare::ObjectPair;
 /// `None` also where the account may not read it, or where the upgrade replaces it.
 pub async fn crd_for_estimate(context: Context<'_>, pair: &ObjectPair, prediction: &Prediction) -> Option<Json> {
     let is_estimated =
-        matches!(prediction, Prediction::Unverified(Unverified::Forbidden | Unverified::DryRunUnsupported(_)));
+        matches!(prediction, Prediction::Unverified(Unverified::Forbidden(_) | Unverified::DryRunUnsupported(_)));
     if !is_estimated || Shape::is_built_in_group(&pair.id.group) || context.dependencies.changes_crd_of(pair) {
         return None;
     }

@@ -4,6 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -47,11 +48,12 @@ pub struct Allocations(HashMap<ObjectId, Availability>);
 
 impl Allocations {
     /// Goes through the Services in Helm's order. One that is removed holds its claims to the end.
-    pub fn of(pairs: &[ObjectPair]) -> Allocations {
-        let is_service =
-            |it: &&ObjectPair| it.id.kind == "Service" && it.id.group.is_empty() && it.document().role == Role::Object;
+    pub fn of(pairs: &[Arc<ObjectPair>]) -> Allocations {
+        let is_service = |it: &&Arc<ObjectPair>| {
+            it.id.kind == "Service" && it.id.group.is_empty() && it.document().role == Role::Object
+        };
         let mut services: Vec<_> = pairs.iter().filter(is_service).map(|it| (it, claims(it.stored.as_ref()))).collect();
-        services.sort_by_key(|(service, _)| (service.plan.index, service.document().place.line));
+        services.sort_by_key(|(service, _)| &service.step);
         let mut holders: HashMap<_, _> =
             services.iter().flat_map(|(service, old)| old.iter().map(|claim| (claim.clone(), &service.id))).collect();
         let (mut freed, mut found) = (HashSet::new(), HashMap::new());

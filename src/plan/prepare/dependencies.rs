@@ -1,31 +1,30 @@
 //! What one step of an upgrade does for another. Each dry run sees the cluster as it is now, without the earlier steps.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::sync::Arc;
 
-use super::ObjectPair;
+use super::admission::Gate;
 use super::allocations::Allocations;
-use crate::cluster::{Reason, Status};
+use super::demand::Demands;
+use super::withdrawals::Withdrawals;
+use super::{ObjectPair, Phase, Step};
+use crate::cluster::{Address, Api, Reason, Status};
 use crate::diff::Shape;
 use crate::findings::{Rejection, Unverified};
-use crate::manifest::{CrdSpec, Document, Role};
+use crate::manifest::{CrdSpec, Document, Json, Role};
 use crate::plan::Coverage;
 
-#[derive(Default)]
 pub struct Dependencies {
-    /// The objects that the upgrade applies, by name.
-    applied: HashMap<String, Vec<Applied>>,
+    /// All that Helm applies or removes, by name.
+    by_name: HashMap<String, Vec<Arc<ObjectPair>>>,
+    /// Jobs, and custom resources: what they start may create or delete other objects.
+    actors: Vec<Arc<ObjectPair>>,
+    gates: Vec<Gate>,
     allocations: Allocations,
-    /// Namespaces whose quota or limits change.
-    new_limits: HashSet<Option<String>>,
+    pub demands: Demands,
+    pub withdrawals: Withdrawals,
     /// By `apiVersion` and `kind`: the kinds whose CRD is new or changes.
     crds: HashMap<(String, String), NewCrd>,
-}
-
-struct Applied {
-    /// In lower case.
-    kind: String,
-    /// The release of an ordinary object, which comes after that release's pre-hooks.
-    after_hooks_of: Option<usize>,
 }
 
 struct NewCrd {
@@ -42,30 +41,57 @@ pub enum OrderEffect {
 }
 
 impl Dependencies {
-    pub fn of(pairs: &[ObjectPair]) -> Dependencies {
-        let mut found = Dependencies { allocations: Allocations::of(pairs), ..Dependencies::default() };
-        for pair in pairs {
-            let Some(rendered) = pair.rendered.as_ref().filter(|it| it.role != Role::Crd || pair.plan.installs())
-            else {
-                continue;
-            };
-            let (release, stored) = (pair.plan.index, pair.stored.as_ref());
-            let after_hooks_of = (rendered.role == Role::Object).then_some(release);
-            let applied = Applied { kind: rendered.kind.to_lowercase(), after_hooks_of };
-            found.applied.entry(rendered.name.clone()).or_default().push(applied);
-            if matches!(rendered.kind.as_str(), "LimitRange" | "ResourceQuota")
-                && stored.is_some_and(|it| it.json != rendered.json)
-            {
-                found.new_limits.insert(pair.id.namespace.clone());
-            }
-            if rendered.is_crd() && stored.is_none_or(|stored| CrdSpec::differs(&stored.json, &rendered.json)) {
-                for kind in CrdSpec::of(&rendered.json).iter().flat_map(CrdSpec::kinds) {
-                    let (is_template, replaces_older) = (rendered.role != Role::Crd, stored.is_some());
-                    found.crds.insert(kind, NewCrd { release, is_template, replaces_older });
+    /// `live` finds an object that has been read.
+    pub fn of(pairs: &[Arc<ObjectPair>], live: impl Fn(&Address) -> Option<Json>) -> Dependencies {
+        let steps: Vec<_> = pairs.iter().filter(|pair| pair.step.is_some()).cloned().collect();
+        let (mut by_name, mut crds) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
+        for pair in &steps {
+            by_name.entry(pair.id.name.clone()).or_default().push(pair.clone());
+            let Some(crd) = pair.rendered.as_ref().filter(|rendered| rendered.is_crd()) else { continue };
+            if pair.stored.as_ref().is_none_or(|stored| CrdSpec::differs(&stored.json, &crd.json)) {
+                for kind in CrdSpec::of(&crd.json).iter().flat_map(CrdSpec::kinds) {
+                    let (is_template, replaces_older) = (crd.role != Role::Crd, pair.stored.is_some());
+                    crds.insert(kind, NewCrd { release: pair.plan.index, is_template, replaces_older });
                 }
             }
         }
-        found
+        let is_actor = |pair: &&Arc<ObjectPair>| {
+            pair.rendered.is_some() && (pair.runs_to_completion() || pair.is_custom_resource())
+        };
+        Dependencies {
+            by_name,
+            actors: steps.iter().filter(is_actor).cloned().collect(),
+            gates: steps.iter().filter_map(Gate::of).collect(),
+            allocations: Allocations::of(&steps),
+            demands: Demands::of(&steps, live),
+            withdrawals: Withdrawals::of(&steps),
+            crds,
+        }
+    }
+
+    /// The objects and hooks of this kind and name.
+    pub fn named<'a>(
+        &'a self,
+        kind: &'a str,
+        namespace: Option<&'a str>,
+        name: &str,
+    ) -> impl Iterator<Item = &'a Arc<ObjectPair>> + use<'a> {
+        let named = self.by_name.get(name).into_iter().flatten();
+        named.filter(move |pair| pair.id.kind == kind && pair.id.namespace.as_deref() == namespace)
+    }
+
+    /// For a hook, the ordinary object of its name; for an object, the hook.
+    pub fn twin_of<'a>(&'a self, pair: &'a ObjectPair) -> Option<&'a Arc<ObjectPair>> {
+        self.named(&pair.id.kind, pair.id.namespace.as_deref(), &pair.id.name)
+            .find(|it| it.id == pair.id && it.plan.index == pair.plan.index && it.hook.is_some() != pair.hook.is_some())
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Arc<ObjectPair>> {
+        self.by_name.values().flatten()
+    }
+
+    pub fn actors_before<'a>(&'a self, moment: &'a Step) -> impl Iterator<Item = &'a Arc<ObjectPair>> {
+        self.actors.iter().filter(|actor| actor.precedes(moment))
     }
 
     /// For an object whose kind is not served: why it will be by then, or else why Helm fails.
@@ -87,32 +113,51 @@ impl Dependencies {
         }
     }
 
-    /// Why the server's refusal of a dry run says nothing about the real upgrade.
+    /// Why the server's refusal of the dry run for `pair` says nothing about the real upgrade.
     pub fn excuse(&self, pair: &ObjectPair, status: &Status) -> Option<Unverified> {
-        let plan = &pair.plan;
+        let (plan, api) = (&pair.plan, &pair.address.as_ref().ok()?.as_ref()?.api);
+        let is_own_namespace = status.details.name == plan.namespace && plan.installs() && plan.marks.is_some();
         match status.reason {
-            Reason::Forbidden => Some(Unverified::Forbidden),
-            Reason::DryRunUnsupported => Some(Unverified::DryRunUnsupported(status.message.clone())),
-            Reason::NamespaceNotFound
-                if status.details.name == plan.namespace
-                    && plan.installs()
-                    && plan.tolerates_missing_namespace
-                    && plan.marks.is_some() =>
-            {
+            Reason::NamespaceNotFound if is_own_namespace && plan.tolerates_missing_namespace => {
                 Some(Unverified::NamespaceMissing)
             }
             Reason::NodePortAllocated if self.allocations.frees_port_of(pair) => Some(Unverified::NodePortFreed),
-            Reason::OverQuota | Reason::OutsideLimitRange if self.new_limits.contains(&pair.id.namespace) => {
-                Some(Unverified::LimitsChange)
-            }
             Reason::Invalid if self.changes_crd_of(pair) => Some(Unverified::CrdChanges),
-            _ if status.names_missing_object() => self.arriving_object(pair, &status.message),
-            _ => None,
+            _ => self.excuse_at(pair.step.as_ref()?, api, pair.id.namespace.as_deref(), status),
         }
     }
 
+    /// The same, for any object that is sent at this moment of the upgrade.
+    pub fn excuse_at(&self, moment: &Step, api: &Api, namespace: Option<&str>, status: &Status) -> Option<Unverified> {
+        match status.reason {
+            Reason::Forbidden => Some(Unverified::Forbidden(status.missing_right())),
+            Reason::Escalation => Some(Unverified::Escalation),
+            Reason::DryRunUnsupported => Some(Unverified::DryRunUnsupported(status.message.clone())),
+            reason => {
+                let arriving = status.names_missing_object().then(|| self.arriving(moment, api, &status.message));
+                let lifting = || self.gates_at(moment, api, namespace).find(|gate| gate.may_lift(reason));
+                arriving.flatten().or_else(|| lifting().map(Gate::as_reason))
+            }
+        }
+    }
+
+    /// Why an object that the server accepts now may be refused at this moment of the upgrade.
+    pub fn doubt_at(&self, moment: &Step, api: &Api, namespace: Option<&str>) -> Option<Unverified> {
+        self.gates_at(moment, api, namespace).find(|gate| gate.may_refuse(api)).map(Gate::as_reason)
+    }
+
     pub fn effect_on(&self, pair: &ObjectPair) -> Option<OrderEffect> {
-        self.allocations.effect_on(pair)
+        let (moment, address) = (pair.step.as_ref()?, pair.address.as_ref().ok()?.as_ref()?);
+        let doubt = || self.doubt_at(moment, &address.api, pair.id.namespace.as_deref()).map(OrderEffect::Unverified);
+        self.allocations.effect_on(pair).or_else(|| self.forbidden_expansion(pair, moment)).or_else(doubt)
+    }
+
+    /// A Job that runs before `pair`, and so might remove the cause of its failure.
+    pub fn note_on_earlier_job(&self, pair: &ObjectPair) -> Option<String> {
+        let is_hook =
+            |it: &&Arc<ObjectPair>| it.runs_to_completion() && it.hook.is_some() && it.plan.index == pair.plan.index;
+        let job = self.actors_before(pair.step.as_ref()?).find(is_hook)?;
+        Some(format!("the hook {} {} runs first, and might remove the cause of this failure", job.id.kind, job.id.name))
     }
 
     pub fn changes_crd_of(&self, pair: &ObjectPair) -> bool {
@@ -124,18 +169,39 @@ impl Dependencies {
         self.crds.get(&(api_version.clone(), kind.clone()))
     }
 
+    fn gates_at<'a>(
+        &'a self,
+        moment: &'a Step,
+        api: &'a Api,
+        namespace: Option<&'a str>,
+    ) -> impl Iterator<Item = &'a Gate> {
+        self.gates.iter().filter(move |gate| gate.source.precedes(moment) && gate.covers(api, namespace))
+    }
+
+    /// A claim that grows after its class has stopped allowing that.
+    fn forbidden_expansion(&self, pair: &ObjectPair, moment: &Step) -> Option<OrderEffect> {
+        let is_claim = pair.id.kind == "PersistentVolumeClaim" && pair.stored.is_some();
+        let class = is_claim.then(|| pair.document().json.value()["spec"]["storageClassName"].take())?;
+        let grows = self.demands.up_to(pair)?.contains_key("requests.storage");
+        let forbids = |gate: &&Gate| {
+            gate.source.rendered.is_some() && class.as_str().is_some_and(|it| gate.forbids_expansion_of(it))
+        };
+        let gate = self.gates.iter().find(forbids).filter(|gate| grows && gate.source.step.as_ref() < Some(moment))?;
+        let message =
+            format!("it grows, and the same upgrade turns off expansion in the StorageClass {}", gate.source.id.name);
+        Some(OrderEffect::Fails(Rejection::new(message)))
+    }
+
     /// An object that `message` names, and that the upgrade applies in time.
-    fn arriving_object(&self, pair: &ObjectPair, message: &str) -> Option<Unverified> {
+    fn arriving(&self, moment: &Step, refused: &Api, message: &str) -> Option<Unverified> {
         let lower = message.to_lowercase();
-        let is_pre_hook = pair.document().events().contains(&format!("pre-{}", pair.plan.hook_event()));
-        let is_meant = |Applied { kind, after_hooks_of }: &&Applied| {
-            lower.contains(kind)
-                && *kind != pair.id.kind.to_lowercase()
-                && !(is_pre_hook && *after_hooks_of == Some(pair.plan.index))
+        let is_meant = |it: &&Arc<ObjectPair>| {
+            let is_applied = it.step.as_ref().is_some_and(|step| step.phase != Phase::Removals) && it.precedes(moment);
+            is_applied && it.id.kind != refused.kind && lower.contains(&it.id.kind.to_lowercase())
         };
         message.split([' ', '"', '/', ',']).find_map(|name| {
-            let applied = self.applied.get(name)?.iter().find(is_meant)?;
-            Some(Unverified::DependencyArrives { kind: applied.kind.clone(), name: name.to_owned() })
+            let kind = self.by_name.get(name)?.iter().find(is_meant)?.id.kind.to_lowercase();
+            Some(Unverified::DependencyArrives { kind, name: name.to_owned() })
         })
     }
 }

@@ -9,6 +9,8 @@ use crate::plan::{Operation, Upgrade};
 pub fn was_server_side(upgrade: &Upgrade, observed: &Observed) -> Option<bool> {
     match (upgrade.operation, upgrade.state.history()) {
         (Operation::Rollback { server_side }, _) => Some(server_side),
+        // Helm 4 applies the hooks of an uninstall server-side, whatever the release was.
+        (Operation::Uninstall, _) => Some(true),
         // The last revision counts, even if it failed.
         (_, Some(history)) => Some(history.last.is_server_side()),
         (_, None) => observed.applied_server_side(),

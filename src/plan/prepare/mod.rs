@@ -1,20 +1,27 @@
 //! The second stage, per release and without requests: what Helm decides before it sends anything.
 
+mod admission;
 mod allocations;
+mod demand;
 mod dependencies;
 mod method;
 mod pairing;
 pub mod record_size;
 mod refusals;
+mod steps;
 pub mod versions;
+mod withdrawals;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use dependencies::{Dependencies, OrderEffect};
 pub use pairing::ObjectPair;
+pub use steps::{HookRun, Phase, Step};
 
 use super::read::Observed;
 use super::{Applier, ApplyFlags, Coverage, Operation, Settings, Upgrade};
+use crate::cluster::Api;
 use crate::findings::{Method, Rejection};
 use crate::helm::marks::{PLACEHOLDER_NAME, ReleaseId};
 use crate::helm::{HELM_COMMAND, Installers, ReleaseState, RevisionStatus, Version};
@@ -38,6 +45,12 @@ pub struct ReleasePlan {
     pub baseline: Baseline,
     /// When the baseline's record was last written.
     pub recorded: Option<String>,
+    /// Secrets or ConfigMaps.
+    pub record_api: Arc<Api>,
+    /// The user's labels on the last record, which the next one inherits.
+    pub record_labels: BTreeMap<String, String>,
+    /// An object that renders as stored and has no sign of drift gets no dry run.
+    pub may_skip_dry_runs: bool,
     pub method: Method,
     /// Helm first moves the fields that it wrote client-side to its server-side entry in `managedFields`.
     pub migrates: bool,
@@ -75,7 +88,7 @@ pub fn prepare(
     observed: Vec<Observed>,
     apis: &Apis,
     settings: &Arc<Settings>,
-) -> (Vec<PreparedRelease>, Vec<ObjectPair>) {
+) -> (Vec<PreparedRelease>, Vec<Arc<ObjectPair>>) {
     let (mut releases, mut all_pairs) = (Vec::new(), Vec::new());
     for (index, (upgrade, observed)) in upgrades.iter().zip(observed).enumerate() {
         let plan = Arc::new(ReleasePlan::new(index, upgrade, &observed, settings));
@@ -118,6 +131,9 @@ impl ReleasePlan {
             flags,
             baseline: Baseline::of(upgrade),
             recorded: upgrade.state.baseline().and_then(|record| record.written.clone()),
+            record_api: observed.record_api.clone().unwrap_or_else(Api::secrets),
+            record_labels: upgrade.state.history().map(|history| history.last.labels.clone()).unwrap_or_default(),
+            may_skip_dry_runs: upgrade.is_skipped_if_unchanged && upgrade.renders_as_stored(),
             method: method::choose(upgrade, observed),
             migrates: method::migrates(upgrade, observed),
             tolerates_missing_namespace: upgrade.flags.create_namespace || observed.lacks_namespace,
@@ -129,6 +145,14 @@ impl ReleasePlan {
         self.baseline == Baseline::NotInstalled
     }
 
+    pub fn audits(&self) -> bool {
+        self.operation == Operation::Audit
+    }
+
+    pub fn uninstalls(&self) -> bool {
+        self.operation == Operation::Uninstall
+    }
+
     pub fn rolls_back(&self) -> bool {
         matches!(self.operation, Operation::Rollback { .. })
     }
@@ -137,6 +161,7 @@ impl ReleasePlan {
     pub fn hook_event(&self) -> &'static str {
         match self.operation {
             Operation::Rollback { .. } => "rollback",
+            Operation::Uninstall => "delete",
             _ if self.installs() => "install",
             _ => "upgrade",
         }

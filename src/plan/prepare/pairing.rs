@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Baseline, ReleasePlan};
+use super::{Baseline, HookRun, ReleasePlan, Step};
 use crate::cluster::{Address, Error};
-use crate::diff::bookkeeping;
+use crate::diff::{Shape, bookkeeping};
 use crate::helm::Behavior;
 use crate::helm::marks::ReleaseId;
 use crate::manifest::{CrdSpec, Document, ObjectId, Place, Role, pair_by};
@@ -27,6 +27,10 @@ pub struct ObjectPair {
     pub rendered: Option<Document>,
     /// An earlier copy in the same input.
     pub duplicate: Option<Duplicate>,
+    /// For a hook that runs.
+    pub hook: Option<HookRun>,
+    /// `None` where Helm leaves it alone.
+    pub step: Option<Step>,
 }
 
 pub struct Duplicate {
@@ -35,7 +39,7 @@ pub struct Duplicate {
 }
 
 /// Also returns the stored documents that are left out of the comparison.
-pub fn pair(upgrade: &Upgrade, plan: &Arc<ReleasePlan>, apis: &Apis) -> (Vec<ObjectPair>, Vec<Document>) {
+pub fn pair(upgrade: &Upgrade, plan: &Arc<ReleasePlan>, apis: &Apis) -> (Vec<Arc<ObjectPair>>, Vec<Document>) {
     let address = |document: &Document| apis.address(document, &upgrade.namespace);
     let mut new_cluster_kinds = None;
     // Hooks of one name that run at different events are different hooks.
@@ -60,7 +64,11 @@ pub fn pair(upgrade: &Upgrade, plan: &Arc<ReleasePlan>, apis: &Apis) -> (Vec<Obj
             left_out.extend(stored.into_iter().cloned());
             continue;
         };
-        pairs.push(ObjectPair {
+        let hook = last.and_then(|hook| HookRun::of(hook, plan));
+        let position = last.and_then(|document| upgrade.rendered.element_offset(document));
+        pairs.push(Arc::new(ObjectPair {
+            hook,
+            step: Step::of(document, position, hook, plan),
             plan: plan.clone(),
             id,
             address: address(document),
@@ -71,7 +79,7 @@ pub fn pair(upgrade: &Upgrade, plan: &Arc<ReleasePlan>, apis: &Apis) -> (Vec<Obj
             duplicate: rendered
                 .pop()
                 .map(|it| Duplicate { place: it.place.clone(), differs: it.json != document.json }),
-        });
+        }));
     }
     (pairs, left_out)
 }
@@ -103,6 +111,19 @@ impl ObjectPair {
 
     pub fn is_served(&self) -> bool {
         matches!(self.address, Ok(Some(_)))
+    }
+
+    pub fn precedes(&self, moment: &Step) -> bool {
+        self.step.as_ref().is_some_and(|step| step.may_precede(moment))
+    }
+
+    /// Whether it is a Job or a bare Pod.
+    pub fn runs_to_completion(&self) -> bool {
+        matches!((self.id.group.as_str(), self.id.kind.as_str()), ("batch", "Job") | ("", "Pod"))
+    }
+
+    pub fn is_custom_resource(&self) -> bool {
+        !Shape::is_built_in_group(&self.id.group)
     }
 
     pub fn changes_version(&self) -> bool {
@@ -149,7 +170,7 @@ impl ObjectPair {
             && match self.plan.baseline {
                 Baseline::Deployed => true,
                 Baseline::DeployedThenFailed => self.attempted.is_some(),
-                _ => self.plan.operation == Operation::Audit,
+                _ => self.plan.audits(),
             }
     }
 }

@@ -82,9 +82,10 @@ fn unknown_flags(upgrade: &Upgrade) -> impl Iterator<Item = Rejection> {
     unknown.map(|flag| Rejection::new(format!("Helm 3 has no flag --{flag}")))
 }
 
-/// `prepareUpgrade`. A rollback starts from any status.
+/// `prepareUpgrade`. A rollback and an uninstall start from any status.
 fn unfinished_operation(upgrade: &Upgrade) -> Option<Rejection> {
-    let history = upgrade.state.history().filter(|_| !matches!(upgrade.operation, Operation::Rollback { .. }))?;
+    let history =
+        upgrade.state.history().filter(|_| matches!(upgrade.operation, Operation::Upgrade | Operation::Audit))?;
     let Record { revision, status, .. } = &*history.last;
     if status.is_pending() {
         let rejection = Rejection::new(format!("another operation is in progress: revision {revision} is {status}"));

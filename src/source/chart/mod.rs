@@ -81,6 +81,7 @@ pub async fn upgrade(
         }
     }
 
+    upgrade.chart_arguments = renderer.render.chart_arguments();
     upgrade.error = crds.error;
     upgrade.rendered = crds.documents;
     match rendered {
