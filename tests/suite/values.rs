@@ -60,6 +60,7 @@ fn typos_and_renamed_keys_are_named() {
         ];
         assert_eq!((risks, renders), (expected.map(String::from).into(), 1));
         assert_eq!(named(&scene, "--set worker.colour=red").len(), 1);
+        assert_eq!(named(&scene, "--set ingress.enable=true,gates.smtp.enabled=true").len(), 1);
         assert_eq!(named(&scene, "--set annotatoins=null").len(), 1);
         scene.run("echo 'servcie: {a: 1}' | drift upgrade app chart -f - --fail-on values").expect(1, &["servcie.a"]);
     }

@@ -14,16 +14,18 @@ pub fn misspelled<'a>(key: &[String], known: &'a BTreeSet<Key>) -> Option<&'a Ke
 }
 
 /// What to suggest for `key`, of which the chart does not know the part `unknown`.
-pub fn to(key: &[String], unknown: &[String], known: &BTreeSet<Key>) -> Option<Key> {
-    let with_rest = |sibling: &Key| {
-        let whole = [sibling, &key[unknown.len()..]].concat();
-        if known.contains(&whole) { whole } else { sibling.clone() }
-    };
-    let misspelled = misspelled(unknown, known).map(with_rest);
-    misspelled.or_else(|| moved(key, known).cloned()).or_else(|| similar(unknown, known).map(with_rest))
+pub fn to<'a>(key: &[String], unknown: &[String], known: &'a BTreeSet<Key>) -> Option<&'a Key> {
+    let in_other_section = || known.iter().find(|other| key.len() > 2 && other[1..] == key[1..]);
+    close_to(key, unknown, known).or_else(in_other_section)
 }
 
-/// The same name at another depth, or with the same parent in another section.
+pub fn close_to<'a>(key: &[String], unknown: &[String], known: &'a BTreeSet<Key>) -> Option<&'a Key> {
+    let with_rest = |sibling: &Key| known.get(&[sibling, &key[unknown.len()..]].concat());
+    let misspelled = misspelled(unknown, known).map(|sibling| with_rest(sibling).unwrap_or(sibling));
+    misspelled.or_else(|| moved(key, known)).or_else(|| with_rest(similar(unknown, known)?))
+}
+
+/// The same name at another depth.
 fn moved<'a>(key: &[String], known: &'a BTreeSet<Key>) -> Option<&'a Key> {
     let is_within = |short: &[String], long: &[String]| {
         let mut rest = long.iter();
@@ -32,8 +34,7 @@ fn moved<'a>(key: &[String], known: &'a BTreeSet<Key>) -> Option<&'a Key> {
     let is_related = |other: &&Key| {
         // Nearly every section has a switch, so that name alone says nothing.
         let is_telling = key.len().min(other.len()) > 1 || key.last().is_some_and(|name| name != "enabled");
-        let same_rest = key.len() > 2 && other.get(1..) == key.get(1..);
-        other.last() == key.last() && is_telling && (is_within(key, other) || is_within(other, key) || same_rest)
+        other.last() == key.last() && is_telling && (is_within(key, other) || is_within(other, key))
     };
     let distance = |other: &&Key| (other.first() != key.first(), other.len().abs_diff(key.len()));
     known.iter().filter(is_related).min_by_key(distance)
@@ -75,7 +76,7 @@ mod tests {
             ("metrics.enabled", "metrics", None),
             ("colour", "colour", None),
         ] {
-            assert_eq!(to(&key(given), &key(unknown), &known), expected.map(key), "{given}");
+            assert_eq!(to(&key(given), &key(unknown), &known), expected.map(key).as_ref(), "{given}");
         }
     }
 }

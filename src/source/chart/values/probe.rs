@@ -1,7 +1,7 @@
 //! Asks Helm which changes of values have an effect, by rendering again with many of them at once.
 
 use std::cell::Cell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use serde_json::{Value, json};
@@ -57,7 +57,7 @@ impl Prober {
             renders += 1;
             let tried = Vec::from_iter(group.iter().map(|&at| &probes[at]));
             let effects = match self.render_with(tried.iter().copied()).await {
-                Some(rendered) => Some(self.effects(&rendered).await),
+                Some(rendered) => Some(self.effects_beside(&rendered, |_| false).await),
                 // The chart refuses one of the probes, and so reads it, unless it fails without them too.
                 None if self.noise().await.is_some() => None,
                 None => break,
@@ -66,11 +66,15 @@ impl Prober {
                 group.iter().for_each(|&at| answers[at] = Answer::NoEffect);
                 continue;
             }
-            let effects = effects.unwrap_or_default();
-            let (shown, rest): (Vec<_>, Vec<_>) =
-                group.iter().partition(|&&at| group.len() == 1 || probes[at].shows_in(&effects, &tried));
-            shown.iter().for_each(|&at| answers[at] = Answer::HasEffect);
-            if shown.is_empty() {
+            let mut rest = Vec::new();
+            for (&at, is_shown) in group.iter().zip(shown(&tried, &effects.unwrap_or_default())) {
+                if is_shown || group.len() == 1 {
+                    answers[at] = Answer::HasEffect;
+                } else {
+                    rest.push(at);
+                }
+            }
+            if rest.len() == group.len() {
                 groups.extend(rest.chunks(rest.len().div_ceil(2)).map(<[_]>::to_vec));
             } else {
                 groups.push(rest);
@@ -85,9 +89,10 @@ impl Prober {
         self.renderer.vary(Variation::Values(&values)).await
     }
 
-    /// How `rendered` differs from the first render, but for what differs every time.
-    pub async fn effects(&self, rendered: &Rendered) -> Vec<Effect> {
+    /// How `rendered` differs from the first render, but for what is expected and what differs every time.
+    pub async fn effects_beside(&self, rendered: &Rendered, is_expected: impl Fn(&Effect) -> bool) -> Vec<Effect> {
         let mut effects = effects::between(&self.first, rendered);
+        effects.retain(|effect| !is_expected(effect));
         if !effects.is_empty()
             && let Some(noise) = self.noise().await
         {
@@ -118,19 +123,30 @@ impl Prober {
     }
 }
 
-impl Probe {
-    /// Whether the output has a sign that none of the other probes in `group` could have left.
-    fn shows_in(&self, effects: &[Effect], group: &[&Probe]) -> bool {
-        const SHORTEST_SIGN: usize = 4;
-        let name = self.key.last().map_or("", String::as_str);
-        let has_own_name = group.iter().filter(|it| it.key.last() == self.key.last()).count() == 1;
-        let has_own_value = group.iter().filter(|it| it.value == self.value).count() == 1;
-        tree::scalars(&self.value).into_iter().any(|scalar| {
-            let text = Step::text_of(scalar);
-            // `true` or `2` could be anyone's, so the key must stand next to it.
-            let is_distinct = has_own_value && !scalar.is_boolean() && text.len() >= SHORTEST_SIGN;
-            let is_named = |it: &Effect| has_own_name && format!("{} {}", it.place.field, it.new).contains(name);
-            effects.iter().any(|it| it.new.contains(&text) && !it.old.contains(&text) && (is_distinct || is_named(it)))
-        })
+/// For each probe, whether the effects have a sign that none of the others could have left.
+fn shown(probes: &[&Probe], effects: &[Effect]) -> Vec<bool> {
+    const SHORTEST_SIGN: usize = 4;
+    let (mut names, mut texts) = (HashMap::<String, usize>::new(), HashMap::<String, usize>::new());
+    for Probe { key, value } in probes {
+        let nested = tree::nodes(value).into_keys().filter_map(|mut key| key.pop());
+        nested.chain(key.last().cloned()).for_each(|name| *names.entry(name).or_default() += 1);
+        tree::scalars(value).into_iter().for_each(|scalar| *texts.entry(Step::text_of(scalar)).or_default() += 1);
     }
+    let shows = |name: &String, scalar: &Value| {
+        let text = Step::text_of(scalar);
+        // `true` or `2` could be anyone's, so the key must stand next to it.
+        let is_distinct = texts[&text] == 1 && !scalar.is_boolean() && text.len() >= SHORTEST_SIGN;
+        let is_named = |it: &Effect| names[name] == 1 && has_word(&format!("{} {}", it.place.field, it.new), name);
+        effects.iter().any(|it| it.new.contains(&text) && !it.old.contains(&text) && (is_distinct || is_named(it)))
+    };
+    let is_shown = |Probe { key, value }: &Probe| {
+        key.last().is_some_and(|name| tree::scalars(value).into_iter().any(|scalar| shows(name, scalar)))
+    };
+    probes.iter().copied().map(is_shown).collect()
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    text.match_indices(word).any(|(at, _)| {
+        !text[..at].ends_with(char::is_alphanumeric) && !text[at + word.len()..].starts_with(char::is_alphanumeric)
+    })
 }

@@ -106,7 +106,11 @@ impl Evidence<'_> {
             let ending = [map.to_owned(), name.clone()];
             !key.ends_with(&ending) && self.keys.iter().any(|other| other.ends_with(&ending))
         };
-        self.known.mentions.maps_asked_for(name).any(|map| !map.is_some_and(is_about_another_key))
+        // A common name is looked up somewhere in any large chart. That weighs less than a key that is much like it.
+        let has_likelier_key =
+            nearest::close_to(key, key, &self.keys).is_some_and(|other| other[0] == key[0] || key.len() == 1);
+        let mut look_ups = self.known.mentions.look_ups(key);
+        look_ups.any(|it| (it.is_near || !has_likelier_key) && !it.map.is_some_and(is_about_another_key))
     }
 
     fn is_switched_off(&self, key: &[String]) -> bool {
@@ -128,7 +132,7 @@ impl Evidence<'_> {
         let reads = if tree::get(self.last_defaults, unknown).is_some() { "no longer reads" } else { "does not read" };
         let mut message = format!("{} is set, but the chart {reads} it", tree::path(&key));
         if let Some(nearest) = nearest::to(&key, unknown, &self.keys) {
-            message += &format!("; it has {}", tree::path(&nearest));
+            message += &format!("; it has {}", tree::path(nearest));
         }
         Risk::new(RiskKind::Values, message).at(tree::path(&key))
     }
