@@ -1,28 +1,36 @@
 //! kubectl's connection flags, with Helm's spellings as aliases.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::Args;
+use anyhow::{Result, ensure};
+use clap::{Arg, Args};
 
-use super::helm_flags::go_bool;
+use super::helm_flags::optional_value;
 use crate::cluster::Connection;
+use crate::helm::flags::go_bool;
 
-#[derive(Args)]
+pub const INSECURE: &str = "insecure";
+
+#[derive(Args, Clone)]
 pub struct ConnectionArgs {
     /// The namespace of the release, and of objects that name none
     #[arg(short, long, global = true)]
     namespace: Option<String>,
-    /// The kubeconfig context
+    /// The kubeconfig context. Repeat it to check several clusters
     #[arg(long, alias = "kube-context", global = true, value_name = "NAME")]
-    context: Option<String>,
+    context: Vec<String>,
+    /// Check every context of the kubeconfig
+    #[arg(long, global = true, conflicts_with = "context")]
+    all_contexts: bool,
     /// The kubeconfig file. kubectl's other connection flags, such as --as and --token, work too
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<String>,
     /// How long to wait for one answer [default: 10s, then 20s]
     #[arg(long, global = true, value_name = "DURATION", value_parser = Connection::parse_timeout)]
     request_timeout: Option<Duration>,
-    /// The most requests under way at once
+    /// The maximum number of parallel requests to each cluster
     #[arg(long, global = true, value_name = "N", default_value_t = 64, value_parser = clap::value_parser!(u16).range(1..))]
     concurrency: u16,
     #[arg(long, global = true, hide = true)]
@@ -63,33 +71,65 @@ pub struct ConnectionArgs {
 }
 
 impl ConnectionArgs {
+    /// With the last `--context`.
+    pub fn resolve(&self) -> Connection {
+        self.clone().into()
+    }
+
+    pub fn names_several(&self) -> bool {
+        self.all_contexts || self.context.len() > 1
+    }
+
+    /// Copies `base` for each context that the flags name.
+    pub fn for_each_context(&self, base: Connection) -> Result<Vec<Connection>> {
+        if !self.names_several() {
+            return Ok(vec![base]);
+        }
+        let mut names = if self.all_contexts { base.context_names()? } else { self.context.clone() };
+        let mut seen = HashSet::new();
+        names.retain(|name| !name.is_empty() && seen.insert(name.clone()));
+        ensure!(!names.is_empty(), "found no context to check");
+        ensure!(
+            names.len() == 1 || base.server.is_none() && base.cluster.is_none(),
+            "--server, --cluster and HELM_KUBEAPISERVER name one cluster, and cannot be used with several contexts"
+        );
+        Ok(names.into_iter().map(|name| Connection { context: Some(name), ..base.clone() }).collect())
+    }
+}
+
+impl From<ConnectionArgs> for Connection {
     /// As in kubectl, an empty value counts as none.
-    pub fn resolve(self) -> Connection {
+    fn from(mut args: ConnectionArgs) -> Connection {
         let given = |value: Option<String>| value.filter(|value| !value.is_empty());
         Connection {
-            kubeconfig: given(self.kubeconfig).map(PathBuf::from),
-            context: given(self.context),
-            cluster: given(self.cluster),
-            user: given(self.user),
-            namespace: given(self.namespace),
-            server: given(self.server),
-            token: given(self.token),
-            certificate_authority: given(self.certificate_authority),
-            client_certificate: given(self.client_certificate),
-            client_key: given(self.client_key),
-            tls_server_name: given(self.tls_server_name),
-            insecure: self.kube_insecure_skip_tls_verify == Some(true),
-            disable_compression: self.disable_compression == Some(true),
-            impersonate: given(self.as_user),
-            impersonate_uid: given(self.as_uid),
-            impersonate_groups: self.as_group,
-            impersonate_extras: self.as_user_extra,
-            proxy_url: given(self.proxy_url),
-            kuberc: given(self.kuberc).map(PathBuf::from),
-            request_timeout: self.request_timeout,
-            concurrency: self.concurrency.into(),
+            kubeconfig: given(args.kubeconfig).map(PathBuf::from),
+            context: given(args.context.pop()),
+            cluster: given(args.cluster),
+            user: given(args.user),
+            namespace: given(args.namespace),
+            server: given(args.server),
+            token: given(args.token),
+            certificate_authority: given(args.certificate_authority),
+            client_certificate: given(args.client_certificate),
+            client_key: given(args.client_key),
+            tls_server_name: given(args.tls_server_name),
+            insecure: args.kube_insecure_skip_tls_verify == Some(true),
+            disable_compression: args.disable_compression == Some(true),
+            impersonate: given(args.as_user),
+            impersonate_uid: given(args.as_uid),
+            impersonate_groups: args.as_group,
+            impersonate_extras: args.as_user_extra,
+            proxy_url: given(args.proxy_url),
+            kuberc: given(args.kuberc).map(PathBuf::from),
+            request_timeout: args.request_timeout,
+            concurrency: args.concurrency.into(),
         }
     }
+}
+
+/// kubectl's flag. It is not global, as `helm upgrade` uses the same name for the chart's download.
+pub fn insecure() -> Arg {
+    optional_value(Arg::new(INSECURE).long("insecure-skip-tls-verify").hide(true)).value_parser(go_bool)
 }
 
 /// Helm exports its unused settings as empty variables.

@@ -8,10 +8,10 @@ use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use regex::Regex;
 
 use super::connection::{self, ConnectionArgs, variable};
-use super::helm_flags::{HelmFlags, go_bool, optional_value};
+use super::helm_flags::{self, HelmFlags, optional_value};
 use super::reporting::RuleArgs;
 use crate::cluster::Connection;
-use crate::helm::flags::PassedTo;
+use crate::helm::flags::{self, PassedTo, go_bool};
 use crate::helm::{Capabilities, Render};
 use crate::plan::ApplyFlags;
 use crate::report::helm_diff::{Format, Style};
@@ -145,7 +145,9 @@ pub fn command() -> clap::Command {
     };
     Cli::command()
         .args(SWITCHES.map(switch))
-        .mut_arg("context", |arg| arg.alias(None).long("kube-context"))
+        .args(helm_flags::args(flags::all()))
+        .mut_arg("context", |arg| arg.alias(None).long("kube-context").help("The kubeconfig context"))
+        .mut_arg("all_contexts", |arg| arg.hide(true))
         .arg_required_else_help(true)
 }
 
@@ -195,6 +197,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Settings> {
             "--api-versions has no effect: the upgrade sees the cluster's own APIs, and so does this diff".into(),
         );
     }
+    ensure!(!matches.get_flag("all_contexts"), "helm diff checks one context; `kubectl helmdrift` checks several");
     let mut connection = cli.connection.resolve();
     connection::fill_from_helm_environment(&mut connection);
     Ok(Settings {

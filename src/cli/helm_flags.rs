@@ -1,54 +1,35 @@
-//! Parses the flags of `helm upgrade` the way Helm's own parser does.
+//! Parses Helm's flags the way Helm's own parser does.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
-use crate::helm::flags::{self, Given, Takes};
+use crate::helm::flags::{self, Flag, Given, Takes, go_bool};
 use crate::helm::{Inputs, Render};
 use crate::plan::ApplyFlags;
+use crate::source;
 
+/// The flags that were given, of those that the command declares with [`args`].
 pub struct HelmFlags(pub Given);
-
-/// `strconv.ParseBool`.
-pub fn go_bool(text: &str) -> Result<bool, &'static str> {
-    match text {
-        "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),
-        "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false),
-        _ => Err("expected true or false"),
-    }
-}
-
-/// `None` for `auto`.
-pub fn server_side(value: Option<&str>) -> Result<Option<bool>> {
-    match value {
-        None | Some("auto") => Ok(None),
-        Some("true") => Ok(Some(true)),
-        Some("false") => Ok(Some(false)),
-        Some(other) => bail!("--server-side takes true, false or auto, and not {other:?}"),
-    }
-}
 
 /// A flag that stands alone or takes `=VALUE`.
 pub fn optional_value(arg: Arg) -> Arg {
     arg.num_args(0..=1).require_equals(true).default_missing_value("true")
 }
 
+pub fn args(flags: impl Iterator<Item = Flag>) -> impl Iterator<Item = Arg> {
+    flags.map(|flag| {
+        let arg = Arg::new(flag.name).long(flag.name).short(flag.short()).hide(true).action(ArgAction::Append);
+        match flag.takes {
+            Takes::Value => arg.allow_hyphen_values(true),
+            Takes::OptionalValue => optional_value(arg),
+            Takes::Switch => optional_value(arg).value_parser(|text: &str| go_bool(text).map(|on| on.to_string())),
+        }
+    })
+}
+
 impl Args for HelmFlags {
     fn augment_args(command: Command) -> Command {
-        command.args(flags::all().map(|flag| {
-            let short =
-                [("values", 'f'), ("install", 'i'), ("labels", 'l')].into_iter().find(|(name, _)| *name == flag.name);
-            let arg = Arg::new(flag.name)
-                .long(flag.name)
-                .short(short.map(|(_, short)| short))
-                .hide(true)
-                .action(ArgAction::Append);
-            match flag.takes {
-                Takes::Value => arg.allow_hyphen_values(true),
-                Takes::OptionalValue => optional_value(arg),
-                Takes::Switch => optional_value(arg).value_parser(|text: &str| go_bool(text).map(|on| on.to_string())),
-            }
-        }))
+        command
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -58,10 +39,11 @@ impl Args for HelmFlags {
 
 impl FromArgMatches for HelmFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let values = |flag: flags::Flag| {
-            matches.get_many::<String>(flag.name).into_iter().flatten().map(move |value| (flag, value.clone()))
+        let values = |flag: Flag| {
+            let given = matches.try_get_many::<String>(flag.name).ok().flatten();
+            given.into_iter().flatten().map(move |value| (flag, value.clone()))
         };
-        Ok(HelmFlags(Given(flags::all().flat_map(values).collect())))
+        Ok(HelmFlags(Given(flags::of_any_command().flat_map(values).collect())))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -71,26 +53,7 @@ impl FromArgMatches for HelmFlags {
 
 impl HelmFlags {
     pub fn apply_flags(&self) -> Result<ApplyFlags> {
-        let given = &self.0;
-        let labels = given.values_of("labels").flat_map(|list| list.split(','));
-        Ok(ApplyFlags {
-            server_side: server_side(given.values_of("server-side").last())?,
-            force_conflicts: given.is_on("force-conflicts"),
-            force_replace: given.is_on("force-replace") || given.is_on("force"),
-            take_ownership: given.is_on("take-ownership"),
-            install: given.is_on("install"),
-            create_namespace: given.is_on("create-namespace"),
-            no_hooks: given.is_on("no-hooks"),
-            disable_openapi_validation: given.is_on("disable-openapi-validation"),
-            wait: given.values_of("wait").last().is_some_and(|wait| wait != "hookOnly" && go_bool(wait) != Ok(false))
-                || given.is_on("atomic")
-                || given.is_on("rollback-on-failure"),
-            wait_for_jobs: given.is_on("wait-for-jobs"),
-            history_max: given.values_of("history-max").last().and_then(|count| count.parse().ok()),
-            orphans_dependents: false,
-            labels: labels.map(|label| label.trim_matches('"').to_owned()).collect(),
-            given: given.0.iter().map(|(flag, _)| flag.name).collect(),
-        })
+        source::flags::apply_flags(&self.0)
     }
 
     pub fn render(self, release: String, chart: String) -> Result<Render> {

@@ -1,17 +1,22 @@
 //! Each command line becomes the same settings.
 
+mod audit;
 mod connection;
 pub mod helm_diff;
 mod helm_flags;
+mod pipe;
 mod rbac;
 mod reporting;
+mod rollback;
+mod uninstall;
+mod upgrade;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use clap::error::{ContextKind, ContextValue};
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use reporting::{Output, Reporting};
 
@@ -21,24 +26,29 @@ use crate::helm::Render;
 use crate::plan::ApplyFlags;
 use crate::report::FailOn;
 use crate::selector::Rules;
+use crate::source::installed::Uninstall;
 use crate::source::stream::Stream;
-use connection::ConnectionArgs;
-use helm_flags::HelmFlags;
+use audit::AuditArgs;
+use connection::{ConnectionArgs, INSECURE};
+use pipe::PipeArgs;
 use rbac::RbacArgs;
 use reporting::{ReportArgs, RuleArgs};
+use rollback::RollbackArgs;
+use uninstall::UninstallArgs;
+use upgrade::UpgradeArgs;
 
 const EXAMPLES: &str = "\
 Examples:
   helm template shop ./chart | kubectl helmdrift -f -    What would this upgrade do?
-  kubectl helmdrift upgrade shop ./chart -f prod.yaml    The same, for any `helm upgrade` line
-  kubectl helmdrift audit -A                             What is not as Helm left it?";
+  kubectl helmdrift upgrade shop ./chart -f prod.yaml    The same, and helmdrift runs Helm itself
+  kubectl helmdrift audit -A                             What has drifted since Helm deployed it?";
 
-const EXIT_STATUS: &str =
-    "Exit status: 0 nothing to report, 1 changes or drift, 2 could not check, 3 the upgrade would fail.";
+const EXIT_STATUS: &str = "Exit status: 0 nothing to report, 1 changes or drift, 2 could not check, 3 Helm would fail.";
 
 /// Says what a Helm upgrade will really do, and what has drifted. It never writes to the cluster.
 #[derive(Parser)]
 #[command(name = "kubectl helmdrift", bin_name = "kubectl helmdrift", display_name = "helmdrift", version)]
+#[command(arg = connection::insecure())]
 #[command(before_help = EXAMPLES, after_help = EXIT_STATUS, max_term_width = 120)]
 #[command(override_usage = "kubectl helmdrift -f FILE [OPTIONS]\n       kubectl helmdrift <COMMAND>")]
 #[command(
@@ -62,34 +72,17 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Check a `helm upgrade` line, with its first word replaced
-    #[command(
-        before_help = "Example:\n  kubectl helmdrift upgrade shop ./chart --install -n prod -f prod.yaml --set image.tag=1.5"
-    )]
-    #[command(after_help = "Every flag of `helm upgrade` is accepted too, with the meaning that it has there.")]
-    Upgrade {
-        /// The name of the release
-        release: String,
-        /// A folder, an archive, a URL, or a reference to a repository or registry
-        chart: String,
-        #[command(flatten)]
-        flags: HelmFlags,
-    },
+    /// Preview an upgrade or an install; takes the same arguments as `helm upgrade`
+    Upgrade(UpgradeArgs),
+    /// Preview a rollback; takes the same arguments as `helm rollback`
+    #[command(arg = connection::insecure())]
+    Rollback(RollbackArgs),
+    /// Preview an uninstall; takes the same arguments as `helm uninstall`
+    #[command(arg = connection::insecure())]
+    Uninstall(UninstallArgs),
     /// Report the drift of installed releases; needs no chart and no helm
-    #[command(before_help = "Examples:\n  kubectl helmdrift audit -A\n  kubectl helmdrift audit shop -n prod")]
-    Audit {
-        /// The releases to check [default: all]
-        #[arg(value_name = "RELEASE")]
-        releases: Vec<String>,
-        /// Check the releases of all namespaces
-        #[arg(short = 'A', long)]
-        all_namespaces: bool,
-        /// Only releases with these labels, as in `helm list`
-        #[arg(short = 'l', long)]
-        selector: Option<String>,
-        #[arg(long, hide = true)]
-        insecure_skip_tls_verify: bool,
-    },
+    #[command(arg = connection::insecure())]
+    Audit(AuditArgs),
     /// Print the manifests of an account that gets exact answers and cannot write
     #[command(
         before_help = "Example:\n  kubectl helmdrift rbac --for-serviceaccount ci/helmdrift -n prod > account.yaml"
@@ -100,48 +93,34 @@ enum Command {
     Rbac(RbacArgs),
 }
 
-#[derive(Args, Default, PartialEq)]
-struct PipeArgs {
-    /// Manifests: a file, a folder, or - for stdin
-    #[arg(short = 'f', long, value_name = "FILE", required = true)]
-    filename: Vec<PathBuf>,
-    /// Also read the folders within a folder
-    #[arg(short = 'R', long)]
-    recursive: bool,
-    /// The release that the input is for [default: found out]
-    #[arg(long, value_name = "NAME")]
-    release: Vec<String>,
-    /// The input is only a part of the release, so nothing counts as removed
-    #[arg(long)]
-    partial: bool,
-    /// As in `helm upgrade`: true, false or auto
-    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    server_side: Option<String>,
-    /// As in `helm upgrade`
-    #[arg(long)]
-    force_conflicts: bool,
-    /// As in `helm upgrade`; --force in Helm 3
-    #[arg(long, alias = "force")]
-    force_replace: bool,
-    /// As in `helm upgrade`
-    #[arg(long)]
-    take_ownership: bool,
-    /// Treat the input as not from Helm, and apply it under this name [default: kubectl]
-    #[arg(long, value_name = "NAME", conflicts_with = "release")]
-    field_manager: Option<String>,
-    #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    insecure_skip_tls_verify: Option<bool>,
-}
-
 pub enum Input {
-    Manifests { files: Vec<PathBuf>, recursive: bool, stream: Stream },
+    Manifests {
+        files: Vec<PathBuf>,
+        recursive: bool,
+        stream: Stream,
+    },
     Chart(Render, ApplyFlags),
-    Installed { releases: Vec<String>, all_namespaces: bool, selector: String },
+    Installed {
+        releases: Vec<String>,
+        all_namespaces: bool,
+        selector: String,
+    },
+    /// Revision 0 is the previous one.
+    Rollback {
+        release: String,
+        revision: u32,
+        flags: ApplyFlags,
+    },
+    Uninstall {
+        releases: Vec<String>,
+        options: Uninstall,
+    },
 }
 
 pub struct Settings {
     pub input: Input,
-    pub connection: Connection,
+    /// One for each context, and at least one.
+    pub connections: Vec<Connection>,
     pub rules: Rules,
     pub reporting: Reporting,
 }
@@ -159,61 +138,38 @@ pub fn command() -> clap::Command {
 pub fn parse(arguments: Vec<OsString>) -> Result<Task> {
     let matches = matches(command(), arguments)?;
     let cli = Cli::from_arg_matches(&matches)?;
-    let PipeArgs { insecure_skip_tls_verify, .. } = cli.pipe;
-    let mut connection = cli.connection.resolve();
-    connection.insecure |= insecure_skip_tls_verify == Some(true);
-    if cli.command.is_some() && cli.pipe != (PipeArgs { insecure_skip_tls_verify, ..PipeArgs::default() }) {
-        return Err(anyhow!("the flags of the pipe, such as -f, cannot stand before a command"));
-    }
+    ensure!(
+        cli.command.is_none() || cli.pipe == PipeArgs::default(),
+        "the flags of the pipe, such as -f, cannot stand before a command"
+    );
+    let mut base = cli.connection.resolve();
+    let levels = [Some(&matches), matches.subcommand().map(|(_, matches)| matches)];
+    base.insecure |= levels.into_iter().flatten().any(|it| matches!(it.try_get_one(INSECURE), Ok(Some(true))));
     if let Some(Command::Rbac(args)) = cli.command {
         ensure!(!matches.contains_id("output"), "rbac prints YAML to stdout, and takes no --output");
-        connection.insecure |= args.insecure_skip_tls_verify;
-        return Ok(Task::Rbac(args.resolve(connection.namespace.clone()), connection.into()));
+        ensure!(!cli.connection.names_several(), "rbac takes one context");
+        base.insecure |= args.insecure_skip_tls_verify;
+        return Ok(Task::Rbac(args.resolve(base.namespace.clone()), base.into()));
     }
     if cli.pipe.field_manager.is_none() {
-        connection::fill_from_helm_environment(&mut connection);
+        connection::fill_from_helm_environment(&mut base);
     }
     let default_fail_on = match cli.command {
-        Some(Command::Audit { .. }) => vec![FailOn::Drift],
+        Some(Command::Audit(_)) => vec![FailOn::Drift],
         _ => vec![FailOn::Change, FailOn::Reject],
     };
     // First, so that no mistake that is found later leaves an old report in place.
     let reporting = cli.report.resolve(default_fail_on)?;
     let input = match cli.command {
-        None => cli.pipe.resolve(&connection)?,
-        Some(Command::Upgrade { release, chart, flags }) => {
-            let apply_flags = flags.apply_flags()?;
-            Input::Chart(flags.render(release, chart)?, apply_flags)
-        }
-        Some(Command::Audit { releases, all_namespaces, selector, insecure_skip_tls_verify }) => {
-            connection.insecure |= insecure_skip_tls_verify;
-            Input::Installed { releases, all_namespaces, selector: selector.unwrap_or_default() }
-        }
+        None => cli.pipe.resolve(base.namespace.is_some())?,
+        Some(Command::Upgrade(args)) => args.resolve()?,
+        Some(Command::Rollback(args)) => args.resolve()?,
+        Some(Command::Uninstall(args)) => args.resolve()?,
+        Some(Command::Audit(args)) => args.resolve(),
         Some(Command::Rbac(_)) => unreachable!("it has returned above"),
     };
-    Ok(Task::Check(Settings { input, connection, rules: cli.rules.resolve()?, reporting }.into()))
-}
-
-impl PipeArgs {
-    fn resolve(self, connection: &Connection) -> Result<Input> {
-        let flags = ApplyFlags {
-            server_side: helm_flags::server_side(self.server_side.as_deref())?,
-            force_conflicts: self.force_conflicts,
-            force_replace: self.force_replace,
-            take_ownership: self.take_ownership,
-            install: true,
-            create_namespace: true,
-            ..ApplyFlags::default()
-        };
-        let stream = Stream {
-            namespace_is_given: connection.namespace.is_some(),
-            releases: self.release,
-            is_partial: self.partial,
-            field_manager: self.field_manager,
-            flags,
-        };
-        Ok(Input::Manifests { files: self.filename, recursive: self.recursive, stream })
-    }
+    let connections = cli.connection.for_each_context(base)?;
+    Ok(Task::Check(Settings { input, connections, rules: cli.rules.resolve()?, reporting }.into()))
 }
 
 fn matches(command: clap::Command, arguments: Vec<OsString>) -> Result<clap::ArgMatches, clap::Error> {

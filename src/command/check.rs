@@ -1,36 +1,33 @@
-//! The pipe, `upgrade` and `audit`.
+//! Every command that ends in a report: finds, applies the rules, and writes each format.
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::ColorChoice;
-use futures_util::FutureExt;
+use futures_util::future::try_join_all;
 
+use super::clusters::{self, Clusters};
 use super::session::Session;
-use super::terminal;
+use super::{pipe, terminal, upgrade};
 use crate::cli::{Input, Output, Reporting, Settings};
 use crate::cluster::Connection;
 use crate::findings::{ClusterFindings, Findings, Question};
-use crate::manifest::read_inputs;
-use crate::plan;
+use crate::plan::{self, Upgrade};
 use crate::report::{self, Format, Summary, View};
 use crate::rules::{Report, Secrets};
-use crate::snapshot::{Driver, Snapshot};
-use crate::source::{installed, stream};
-use crate::task::beside;
+use crate::snapshot::Snapshot;
+use crate::source::installed;
 
-pub async fn run(Settings { input, connection, rules, reporting }: Settings) -> Result<u8> {
+pub async fn run(Settings { input, connections, rules, reporting }: Settings) -> Result<u8> {
     let settings = Arc::new(plan::Settings { rules: Arc::new(rules), counts_record_changes: false });
     let question = if let Input::Installed { .. } = input { Question::Audit } else { Question::Upgrade };
     let prints_bodies = reporting.outputs.iter().any(|output| output.format.prints_bodies(reporting.detail));
-    let report_of = |cluster| {
-        settings.rules.apply(Findings { question, clusters: vec![cluster] }, reporting.secrets, prints_bodies)
-    };
-    let report = match find(input, connection, &settings, reporting.secrets).await {
-        Ok(cluster) => report_of(cluster),
+    let report_of = |clusters| settings.rules.apply(Findings { question, clusters }, reporting.secrets, prints_bodies);
+    let report = match find(input, connections, &settings, reporting.secrets).await {
+        Ok(clusters) => report_of(clusters),
         Err(error) => {
             // A job may post these files whatever the exit status is.
-            let report = report_of(ClusterFindings { error: Some(format!("{error:#}")), ..ClusterFindings::default() });
+            let report = report_of(vec![clusters::failed(None, &error)]);
             let mut files = reporting.outputs.iter().filter(|output| output.file.is_some());
             return files.try_for_each(|output| write(&report, output, &reporting)).and(Err(error));
         }
@@ -41,43 +38,49 @@ pub async fn run(Settings { input, connection, rules, reporting }: Settings) -> 
 
 async fn find(
     input: Input,
-    connection: Connection,
+    connections: Vec<Connection>,
     settings: &Arc<plan::Settings>,
     secrets: Secrets,
-) -> Result<ClusterFindings> {
+) -> Result<Vec<ClusterFindings>> {
     match input {
         Input::Manifests { files, recursive, stream } => {
-            let read = async { tokio::task::spawn_blocking(move || read_inputs(&files, recursive)).await? };
-            // A mistake in the input is reported at once, and before one in the connection.
-            let (documents, session) = tokio::try_join!(read, Session::open(connection).map(Ok))?;
-            let session = session?;
-            let crds: Vec<_> = documents.iter().filter(|document| document.is_crd()).cloned().collect();
-            let plan = async |snapshot: &Snapshot| {
-                let upgrades = stream::upgrades(snapshot, session.target.namespace(), &stream, documents).await?;
-                Ok(session.plan(snapshot, &upgrades, settings).await)
-            };
-            let mut cluster = session.run(None, async |it| beside(plan(it), it.read_crds(crds.iter())).await).await?;
-            cluster.notes.extend(stream::note_on_installed_helm(&stream.flags, &cluster.releases).await);
-            Ok(cluster)
+            pipe::find(files, recursive, &stream, connections, settings).await
         }
-        Input::Chart(render, flags) => {
-            let session = Session::open(connection).await?;
-            let plan = async |snapshot: &Snapshot| {
-                let upgrade = session.render(snapshot, render, flags, secrets).await?;
-                Ok(session.plan(snapshot, &[upgrade], settings).await)
-            };
-            session.run(Some(Driver::Secret), plan).await
-        }
+        Input::Chart(render, flags) => upgrade::find(render, flags, connections, settings, secrets).await,
         Input::Installed { releases, all_namespaces, selector } => {
-            let session = Session::open(connection).await?;
-            let namespace = (!all_namespaces).then(|| session.target.namespace());
-            let plan = async |snapshot: &Snapshot| {
-                let upgrades = installed::audit(snapshot, namespace, &releases, &selector).await?;
-                Ok(session.plan(snapshot, &upgrades, settings).await)
+            let source = async |session: &Session, snapshot: &Snapshot| {
+                let namespace = (!all_namespaces).then(|| session.target.namespace());
+                installed::audit(snapshot, namespace, &releases, &selector).await
             };
-            session.run(None, plan).await
+            plan_each(connections, settings, source).await
+        }
+        Input::Rollback { release, revision, flags } => {
+            let source = async |session: &Session, snapshot: &Snapshot| {
+                Ok(vec![installed::rollback(snapshot, &session.id(&release), revision, flags.clone()).await?])
+            };
+            plan_each(connections, settings, source).await
+        }
+        Input::Uninstall { releases, options } => {
+            let source = async |session: &Session, snapshot: &Snapshot| {
+                let ids: Vec<_> = releases.iter().map(|name| session.id(name)).collect();
+                try_join_all(ids.iter().map(|id| installed::uninstall(snapshot, id, &options))).await
+            };
+            plan_each(connections, settings, source).await
         }
     }
+}
+
+/// Plans the upgrades that `source` finds in each cluster.
+async fn plan_each(
+    connections: Vec<Connection>,
+    settings: &Arc<plan::Settings>,
+    source: impl AsyncFn(&Session, &Snapshot) -> Result<Vec<Upgrade>>,
+) -> Result<Vec<ClusterFindings>> {
+    let check = async |session: &Session, ()| {
+        let plan = async |it: &Snapshot| Ok(session.plan(it, &source(session, it).await?, settings).await);
+        session.run(None, plan).await
+    };
+    Clusters::open(connections).await.check((), check).await
 }
 
 fn write(report: &Report, Output { format, file }: &Output, reporting: &Reporting) -> Result<()> {

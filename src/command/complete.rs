@@ -75,9 +75,10 @@ async fn candidates(words: &[String], typed: &str) -> Result<Option<Vec<String>>
     };
 
     let after_command = &words[subcommand.map_or(0, |(at, _)| at + 1)..];
-    let is_positional = |(at, word): (usize, &String)| {
+    let is_positional = |&(at, word): &(usize, &String)| {
         !word.starts_with('-') && (at == 0 || awaits_value(&after_command[at - 1]).is_none())
     };
+    let positionals: Vec<_> = after_command.iter().enumerate().filter(is_positional).map(|(_, word)| word).collect();
     Ok(Some(match words.last().and_then(|word| awaits_value(word)).map(|arg| arg.get_id().as_str()) {
         Some("output") => names::<Format>(),
         Some("fail_on") => names::<FailOn>(),
@@ -98,12 +99,23 @@ async fn candidates(words: &[String], typed: &str) -> Result<Option<Vec<String>>
             command.get_arguments().filter_map(|arg| Some(format!("--{}", arg.get_long()?))).collect()
         }
         None if subcommand.is_none() => root.get_subcommands().map(|command| command.get_name().to_owned()).collect(),
-        None if command.get_name() == "upgrade" && after_command.iter().enumerate().any(is_positional) => {
+        None if command.get_name() == "upgrade" && !positionals.is_empty() => {
             return Ok(None);
         }
-        None if command.get_name() == "rbac" => Vec::new(),
+        None if command.get_name() == "rollback" && positionals.len() == 1 => {
+            revisions(connection, positionals[0]).await?
+        }
+        None if command.get_name() == "rollback" && positionals.len() > 1 => Vec::new(),
+        None if ["rbac", "helmfile"].contains(&command.get_name()) => Vec::new(),
         None => releases(connection).await?,
     }))
+}
+
+async fn revisions(connection: Connection, release: &str) -> Result<Vec<String>> {
+    let session = Session::open(connection).await?;
+    let snapshot = Snapshot::new(&session.cluster, Driver::from_env()?);
+    let entry = snapshot.records.find(&session.id(release)).await?;
+    Ok(entry.iter().flat_map(|entry| &entry.revisions.0).map(|revision| revision.number.to_string()).collect())
 }
 
 fn names<T: ValueEnum>() -> Vec<String> {

@@ -1,5 +1,6 @@
 //! `helm diff`: the same plans, with helm-diff's formats and exit statuses.
 
+use std::io::IsTerminal;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
@@ -12,7 +13,8 @@ use crate::helm::marks::ReleaseId;
 use crate::helm::{Helm, Render};
 use crate::manifest::{Role, are_test_events};
 use crate::plan::{self, Pairing};
-use crate::report::{self, Summary, helm_diff};
+use crate::report::helm_diff::{self, Format};
+use crate::report::{self, Summary};
 use crate::rules::{Secrets, scrub_helm_error};
 use crate::snapshot::{Driver, Snapshot};
 use crate::source::installed;
@@ -64,12 +66,18 @@ pub async fn run(settings: Settings) -> Result<u8> {
     let findings = Findings { question: Question::Upgrade, clusters: vec![cluster] };
     let report = rules.apply(findings, secrets, true);
     let summary = Summary::of(&report);
-    if summary.reject > 0 {
-        terminal::print_remarks("WARNING: helmdrift predicts that Helm will fail.\n");
+    let warning = if summary.reject > 0 { "WARNING: helmdrift predicts that Helm will fail.\n" } else { "" };
+    let remarks = format!("{warning}{}", report::remarks(&report));
+    // helmfile hides stderr, so the formats that are for people end with the failure.
+    let ends_with_failure = summary.reject > 0 && matches!(style.format, Format::Diff | Format::Simple);
+    if !ends_with_failure || summary.unknown > 0 || !std::io::stdout().is_terminal() {
+        terminal::print_remarks(&remarks);
     }
-    terminal::print_remarks(&report::remarks(&report));
     ensure!(summary.unknown == 0, "could not check everything, so it is not known whether there are changes");
     terminal::print(&helm_diff::write(&report, &style, terminal::has_color(settings.color)))?;
+    if ends_with_failure {
+        terminal::print(&remarks)?;
+    }
     Ok(if settings.has_detailed_exit_code && helm_diff::has_changes(&summary) { 2 } else { 0 })
 }
 
@@ -105,6 +113,9 @@ async fn compare(
         }
         Comparison::Rollback { release, revision, flags } => {
             let rollback = installed::rollback(snapshot, &id(&release), revision, flags).await?;
+            if let Some(message) = rollback.render_failure {
+                bail!("{message}");
+            }
             return Ok(session.plan(snapshot, &[rollback], settings).await);
         }
         Comparison::Revisions { release, old, new } => {

@@ -1,12 +1,15 @@
 //! Runs a command from its settings to its exit status.
 
 mod check;
+mod clusters;
 mod complete;
 mod helm_diff;
+mod pipe;
 mod rbac;
 mod session;
 mod shutdown;
 mod terminal;
+mod upgrade;
 
 use std::ffi::OsString;
 

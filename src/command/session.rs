@@ -4,14 +4,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::Result;
-use indicatif::ProgressBar;
 
 use super::terminal;
 use crate::cluster::{Cluster, Connection, Error, Reason, Target};
 use crate::findings::{ClusterFindings, Release};
 use crate::helm::marks::ReleaseId;
 use crate::helm::{Helm, Render};
-use crate::plan::{self, ApplyFlags, Event, Upgrade};
+use crate::plan::{self, ApplyFlags, Upgrade};
 use crate::rules::{Secrets, scrub_helm_error, scrub_helm_text};
 use crate::snapshot::{Driver, Snapshot};
 use crate::source;
@@ -19,14 +18,18 @@ use crate::source;
 pub struct Session {
     pub target: Target,
     pub cluster: Cluster,
-    progress: ProgressBar,
 }
 
 impl Session {
     pub async fn open(connection: Connection) -> Result<Session> {
         let target = Target::resolve(&connection).await?;
         let cluster = Cluster::connect(&target, &connection).await?;
-        Ok(Session { target, cluster, progress: ProgressBar::hidden() })
+        Ok(Session { target, cluster })
+    }
+
+    /// The release of this name in the session's namespace.
+    pub fn id(&self, release: &str) -> ReleaseId {
+        ReleaseId { namespace: self.target.namespace().to_owned(), name: release.to_owned() }
     }
 
     /// Runs `work` on a new snapshot, beside the progress bar and the check of the server's version.
@@ -46,7 +49,7 @@ impl Session {
             }
         };
         let both = async { tokio::try_join!(supported, work(&snapshot)) };
-        let (note, releases) = terminal::with_progress(&self.progress, both).await?;
+        let (note, releases) = terminal::with_progress(both).await?;
         Ok(ClusterFindings { context: self.target.context.clone(), error: None, releases, notes: Vec::from_iter(note) })
     }
 
@@ -56,24 +59,20 @@ impl Session {
         upgrades: &[Upgrade],
         settings: &Arc<plan::Settings>,
     ) -> Vec<Release> {
-        let show = |event| match event {
-            Event::Started { objects } => self.progress.set_length(objects as u64),
-            Event::ObjectChecked => self.progress.inc(1),
-        };
-        plan::run(snapshot, upgrades, settings, show).await
+        plan::run(snapshot, upgrades, settings, terminal::show_progress).await
     }
 
     /// Has Helm render against this cluster. Values are taken out of its errors.
     pub async fn render(
         &self,
         snapshot: &Snapshot<'_>,
-        render: Render,
+        render: impl Into<Rc<Render>>,
         flags: ApplyFlags,
         secrets: Secrets,
     ) -> Result<Upgrade> {
         let helm = Helm::connected(&self.target, &self.cluster)?;
-        let id = ReleaseId { namespace: self.target.namespace().to_owned(), name: render.release.clone() };
-        let render = Rc::new(render);
+        let render = render.into();
+        let id = self.id(&render.release);
         let upgrade = source::chart::upgrade(snapshot, helm, &id, render.clone(), flags).await;
         let state = snapshot.records.state(&id).await;
         let mut upgrade = match upgrade {

@@ -1,6 +1,8 @@
 //! Results go to stdout, and everything else to stderr. A closed pipe ends quietly.
 
 use std::io::{self, ErrorKind, Write};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anstream::AutoStream;
@@ -8,10 +10,15 @@ use anyhow::{Context, Result};
 use clap::ColorChoice;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use crate::plan::Event;
 use crate::report::printable;
 
 /// A shorter run shows no progress bar.
 const PROGRESS_DELAY: Duration = Duration::from_millis(700);
+
+/// All clusters of a run share one bar.
+static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
+static USERS_OF_BAR: AtomicUsize = AtomicUsize::new(0);
 
 pub fn has_color(choice: ColorChoice) -> bool {
     match choice {
@@ -36,8 +43,17 @@ pub fn print_error(message: &str) {
     print_remarks(&format!("error: {}\n", message.trim_end().lines().map(printable).collect::<Vec<_>>().join("\n")));
 }
 
-/// Shows `bar` on a terminal if `work` takes long.
-pub async fn with_progress<T>(bar: &ProgressBar, work: impl Future<Output = T>) -> T {
+pub fn show_progress(event: Event) {
+    match event {
+        Event::Started { objects } => BAR.set_length(BAR.length().unwrap_or_default() + objects as u64),
+        Event::ObjectChecked => BAR.inc(1),
+    }
+}
+
+/// Shows the progress bar on a terminal if `work` takes long.
+pub async fn with_progress<T>(work: impl Future<Output = T>) -> T {
+    let bar = &*BAR;
+    USERS_OF_BAR.fetch_add(1, Ordering::Relaxed);
     let show = async {
         tokio::time::sleep(PROGRESS_DELAY).await;
         bar.set_draw_target(ProgressDrawTarget::stderr());
@@ -56,6 +72,11 @@ pub async fn with_progress<T>(bar: &ProgressBar, work: impl Future<Output = T>) 
         result = work => result,
         never = show => never,
     };
-    bar.finish_and_clear();
+    if USERS_OF_BAR.fetch_sub(1, Ordering::Relaxed) == 1 {
+        bar.finish_and_clear();
+        bar.set_draw_target(ProgressDrawTarget::hidden());
+        bar.reset();
+        bar.unset_length();
+    }
     result
 }

@@ -1,4 +1,4 @@
-//! The flags of `helm upgrade` in Helm 3.17 to 4.3, and which of them are passed on.
+//! The flags of `helm upgrade`, `rollback` and `uninstall` in Helm 3.17 to 4.3, and which of them are passed on.
 //!
 //! Only a flag of this table can reach Helm, and only as one `--name=value` argument. So nothing that a user
 //! types can undo the `--dry-run=server` that follows.
@@ -50,18 +50,68 @@ const TABLE: [(PassedTo, Takes, &str); 6] = [
         Takes::Switch,
         "install create-namespace take-ownership force force-replace force-conflicts no-hooks skip-crds atomic \
          disable-openapi-validation rollback-on-failure cleanup-on-fail wait-for-jobs hide-notes hide-secret \
-         render-subchart-notes debug",
+         render-subchart-notes recreate-pods debug",
     ),
 ];
 
+/// Those that `helm upgrade` lacks.
+const OTHERS: [(PassedTo, Takes, &str); 2] =
+    [(PassedTo::Neither, Takes::Value, "cascade"), (PassedTo::Neither, Takes::Switch, "ignore-not-found keep-history")];
+
+const GLOBAL: &str = "debug burst-limit qps registry-config repository-cache repository-config content-cache";
+const OF_ROLLBACK: &str = "cleanup-on-fail description dry-run force force-conflicts force-replace history-max \
+    no-hooks recreate-pods server-side timeout wait wait-for-jobs";
+const OF_UNINSTALL: &str = "cascade description dry-run ignore-not-found keep-history no-hooks timeout wait";
+
+fn rows(table: &'static [(PassedTo, Takes, &str)]) -> impl Iterator<Item = Flag> {
+    table
+        .iter()
+        .flat_map(|&(passed_to, takes, names)| names.split(' ').map(move |name| Flag { name, takes, passed_to }))
+}
+
+/// Of `helm upgrade`.
 pub fn all() -> impl Iterator<Item = Flag> {
-    TABLE
-        .into_iter()
-        .flat_map(|(passed_to, takes, names)| names.split(' ').map(move |name| Flag { name, takes, passed_to }))
+    rows(&TABLE)
+}
+
+pub fn of_any_command() -> impl Iterator<Item = Flag> {
+    all().chain(rows(&OTHERS))
+}
+
+pub fn of_rollback() -> impl Iterator<Item = Flag> {
+    global_and(OF_ROLLBACK)
+}
+
+pub fn of_uninstall() -> impl Iterator<Item = Flag> {
+    global_and(OF_UNINSTALL)
+}
+
+fn global_and(names: &'static str) -> impl Iterator<Item = Flag> {
+    of_any_command().filter(|flag| names.split(' ').chain(GLOBAL.split(' ')).any(|name| name == flag.name))
+}
+
+impl Flag {
+    pub fn short(self) -> Option<char> {
+        match self.name {
+            "values" => Some('f'),
+            "install" => Some('i'),
+            "labels" => Some('l'),
+            _ => None,
+        }
+    }
+}
+
+/// `strconv.ParseBool`.
+pub fn go_bool(text: &str) -> Result<bool, &'static str> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false),
+        _ => Err("expected true or false"),
+    }
 }
 
 /// The flags that the user gave, with their values. A switch has `true` or `false`.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Given(pub Vec<(Flag, String)>);
 
 impl Given {

@@ -1,5 +1,6 @@
 //! Turns each kind of input into the `Upgrade`s that the engine plans.
 
 pub mod chart;
+pub mod flags;
 pub mod installed;
 pub mod stream;

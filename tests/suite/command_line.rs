@@ -103,7 +103,7 @@ fn kubectl_completes_through_the_helper() {
     let complete = |words: &str| {
         scene.must(&format!("PATH=$PROJECT/scripts:$PATH kubectl __complete helmdrift {words}")).replace('\n', " ")
     };
-    assert_eq!(complete("''"), "upgrade audit rbac :4 ");
+    assert_eq!(complete("''"), "upgrade rollback uninstall audit rbac :4 ");
     assert_eq!(complete("--fail"), "--fail-on :4 ");
     assert_eq!(complete("-o j"), "json junit :4 ");
     assert_eq!(complete("--context ''"), "sandbox :4 ");
@@ -111,6 +111,7 @@ fn kubectl_completes_through_the_helper() {
     assert_eq!(complete("upgrade -n $NS ''"), "app :4 ");
     assert_eq!(complete("audit -n default ''"), ":4 ");
     assert_eq!(complete("upgrade app ''"), ":0 ");
+    assert_eq!(complete("rollback -n $NS app ''"), "1 :4 ");
     assert_eq!(complete("-f ''"), ":0 ");
 }
 

@@ -12,6 +12,7 @@ mod gateways;
 mod harness;
 mod input;
 mod installers;
+mod operations;
 mod permissions;
 mod plugin;
 mod properties;

@@ -33,6 +33,15 @@ fn helmfile_repairs_drift() {
 }
 
 #[test]
+fn helmfile_diff_shows_a_predicted_failure() {
+    let scene = with_plugin(4);
+    scene.write("helmfile.yaml", "releases: [{name: app, namespace: $NS, chart: ./chart}]");
+    scene.must("helm install app chart; k set image deploy/web web=web:9");
+    let shown = scene.must("helmfile diff -q --skip-deps");
+    assert!(shown.contains("predicts that Helm will fail") && shown.contains("conflict"), "{shown}");
+}
+
+#[test]
 fn the_command_lines_of_helmsman_and_ansible_work() {
     for helm in [3, 4] {
         let scene = with_plugin(helm);

@@ -16,6 +16,8 @@ fn the_audit_log_shows_no_request_that_could_write() {
         ("piped", 1),
         ("piped --force-replace", 1),
         ("drift audit", 1),
+        ("drift rollback app 1", 1),
+        ("drift uninstall app", 1),
         ("drift upgrade app chart --server-side=true --force-conflicts", 1),
         ("drift upgrade other chart --install --create-namespace -n $NS-new --rollback-on-failure", 1),
         ("drift helm-diff rollback app 1 --detailed-exitcode", 2),

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 pub use helm_version::note_on_installed_helm;
 
+use super::installed;
 use crate::diff::{Depth, Difference, Shape, differences, graft};
 use crate::helm::{Behavior, ReleaseState};
 use crate::manifest::{Document, Json, Role};
@@ -44,7 +45,11 @@ pub async fn upgrades(
     account_for_named_releases(namespace, &stream.releases, &mut shares);
     let mut upgrades = Vec::new();
     for share in shares {
-        upgrades.push(upgrade_of(namespace, stream, share).await);
+        let mut upgrade = upgrade_of(namespace, stream, share).await;
+        if !stream.namespace_is_given {
+            installed::warn_of_other_namespaces(snapshot, &mut upgrade).await;
+        }
+        upgrades.push(upgrade);
     }
     Ok(upgrades)
 }
@@ -87,6 +92,16 @@ async fn upgrade_of(namespace: &str, stream: &Stream, Share { owner, mut documen
         let hint =
             "the input was rendered under Helm's placeholder name; give the release's own: helm template NAME CHART";
         upgrade.warnings.push(hint.into());
+    }
+    let names_default = |documents: &[Document]| documents.iter().any(|it| it.namespace.as_deref() == Some("default"));
+    if upgrade.applier.is_helm()
+        && upgrade.namespace != "default"
+        && names_default(&upgrade.rendered)
+        && !names_default(upgrade.stored())
+    {
+        let namespace = &upgrade.namespace;
+        let hint = format!("the input has objects for the namespace default; did `helm template` get -n {namespace}?");
+        upgrade.warnings.push(hint);
     }
     upgrade
 }
