@@ -12,8 +12,12 @@ const DRY_RUN: &[&str] = &["get", "list", "create", "update", "patch", "delete"]
 /// Without the last two, the server refuses a dry run of a role or binding that grants more than the account has.
 /// They count only within a create or an update, which the policy guards.
 const DRY_RUN_OF_ROLES: &[&str] = &["get", "list", "create", "update", "patch", "delete", "bind", "escalate"];
-/// Admission is skipped for policies and webhook configurations, so that a broken one can always be removed.
-const UNGUARDED_GROUP: &str = "admissionregistration.k8s.io";
+const READ_ONLY_GROUPS: [&str; 2] = [
+    // Admission is skipped for policies and webhook configurations, so that a broken one can always be removed.
+    "admissionregistration.k8s.io",
+    // Requests for credentials, and trust bundles, which need rights on their signer too.
+    "certificates.k8s.io",
+];
 
 /// The resources that a cluster serves.
 pub struct Served {
@@ -43,7 +47,7 @@ impl Served {
         if resource.name.contains(['/', '*']) || group.contains('*') || !serves(READ) {
             return None;
         }
-        if !self.dry_run_groups.contains(group) || group == UNGUARDED_GROUP || !serves(DRY_RUN) {
+        if !self.dry_run_groups.contains(group) || READ_ONLY_GROUPS.contains(&group) || !serves(DRY_RUN) {
             return Some(READ);
         }
         let is_role = group == RBAC && matches!(resource.name.as_str(), "roles" | "clusterroles");
