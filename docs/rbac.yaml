@@ -1,4 +1,6 @@
-# Bind one of these roles to the account that runs helmdrift, with a RoleBinding in each namespace to check.
+# A role that may only read. For exact answers, use `kubectl helmdrift rbac` instead; see permissions.md.
+#
+# Bind it to the account that runs helmdrift, with a RoleBinding in each namespace to check.
 # A chart with cluster-scoped objects, and `audit -A`, need a ClusterRoleBinding.
 # Remove the resources that your charts do not hold. Keep secrets: Helm stores its releases there.
 #
@@ -71,73 +73,6 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, storageclasses, volumeattributesclasses]
     verbs: [get, list]
-  # For charts that `lookup` nodes.
-  - apiGroups: [""]
-    resources: [nodes]
-    verbs: [get, list]
----
-# RBAC cannot tell a dry run from a write, so whoever holds this role can also write.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: helmdrift-exact
-rules:
-  - apiGroups: [""]
-    resources: [configmaps, endpoints, limitranges, namespaces, persistentvolumeclaims, persistentvolumes, pods, podtemplates,
-      replicationcontrollers, resourcequotas, secrets, serviceaccounts, services]
-    verbs: [get, list, patch, create]
-  - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings, mutatingwebhookconfigurations,
-      validatingadmissionpolicies, validatingadmissionpolicybindings, validatingwebhookconfigurations]
-    verbs: [get, list, patch, create]
-  - apiGroups: [apiextensions.k8s.io]
-    resources: [customresourcedefinitions]
-    verbs: [get, list, patch, create]
-  - apiGroups: [apiregistration.k8s.io]
-    resources: [apiservices]
-    verbs: [get, list, patch, create]
-  - apiGroups: [apps]
-    resources: [daemonsets, deployments, replicasets, statefulsets]
-    verbs: [get, list, patch, create]
-  - apiGroups: [autoscaling]
-    resources: [horizontalpodautoscalers]
-    verbs: [get, list, patch, create]
-  - apiGroups: [batch]
-    resources: [cronjobs, jobs]
-    verbs: [get, list, patch, create]
-  - apiGroups: [certificates.k8s.io]
-    resources: [clustertrustbundles]
-    verbs: [get, list, patch, create]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [get, list, patch, create]
-  - apiGroups: [discovery.k8s.io]
-    resources: [endpointslices]
-    verbs: [get, list, patch, create]
-  - apiGroups: [flowcontrol.apiserver.k8s.io]
-    resources: [flowschemas, prioritylevelconfigurations]
-    verbs: [get, list, patch, create]
-  - apiGroups: [networking.k8s.io]
-    resources: [ingressclasses, ingresses, networkpolicies, servicecidrs]
-    verbs: [get, list, patch, create]
-  - apiGroups: [node.k8s.io]
-    resources: [runtimeclasses]
-    verbs: [get, list, patch, create]
-  - apiGroups: [policy]
-    resources: [poddisruptionbudgets]
-    verbs: [get, list, patch, create]
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [clusterrolebindings, clusterroles, rolebindings, roles]
-    verbs: [get, list, patch, create]
-  - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceclaims, resourceclaimtemplates]
-    verbs: [get, list, patch, create]
-  - apiGroups: [scheduling.k8s.io]
-    resources: [priorityclasses]
-    verbs: [get, list, patch, create]
-  - apiGroups: [storage.k8s.io]
-    resources: [csidrivers, storageclasses, volumeattributesclasses]
-    verbs: [get, list, patch, create]
   # For charts that `lookup` nodes.
   - apiGroups: [""]
     resources: [nodes]

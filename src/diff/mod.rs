@@ -15,4 +15,4 @@ pub use field_set::FieldSet;
 pub use graft::graft;
 pub use ownership::{Manager, Ownership};
 pub use path::{Locator, Path, Step};
-pub use shape::Shape;
+pub use shape::{Shape, Type};

@@ -1,4 +1,4 @@
-//! How the fields of a kind merge: list keys, patch strategies and atomic values.
+//! The fields of a kind and how they merge: types, list keys, patch strategies and atomic values.
 //!
 //! Built-in kinds come from `shapes.json`, which `scripts/generate-shapes` writes. For any other kind, the list
 //! keys are learned from the object's own `managedFields`.
@@ -17,6 +17,12 @@ use super::{FieldSet, Path, Step};
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Shape {
+    /// Of the value itself, or else of each item of a list or each value of a map.
+    #[serde(rename = "type")]
+    pub value_type: Type,
+    pub list: bool,
+    /// Whether every item of the list must have its keys.
+    pub needs_key: bool,
     /// The fields that identify a list item to server-side apply, each with its default.
     keys: BTreeMap<String, Option<Value>>,
     set: bool,
@@ -36,6 +42,23 @@ pub struct Shape {
     /// The fields of any other shape, as far as they are known.
     #[serde(skip)]
     learned: Arc<HashMap<String, Shape>>,
+}
+
+/// As OpenAPI names them, with Kubernetes' own additions.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq, Hash)]
+#[serde(rename_all = "camelCase")]
+pub enum Type {
+    #[default]
+    Any,
+    Object,
+    Array,
+    String,
+    Boolean,
+    Number,
+    Integer,
+    IntOrString,
+    Quantity,
+    Base64,
 }
 
 #[derive(Deserialize)]
@@ -82,12 +105,14 @@ impl GoType {
     fn fields(&self) -> &HashMap<String, Shape> {
         #[derive(Deserialize)]
         struct Fields {
-            plain: String,
+            plain: HashMap<Type, String>,
             fields: HashMap<String, Shape>,
         }
         self.fields.get_or_init(|| {
             let Fields { plain, mut fields } = serde_json::from_str(self.json.get()).expect("the table is generated");
-            fields.extend(plain.split_whitespace().map(|name| (name.to_owned(), Shape::default())));
+            for (value_type, names) in plain {
+                fields.extend(names.split(' ').map(|name| (name.to_owned(), Shape { value_type, ..Shape::default() })));
+            }
             fields
         })
     }
@@ -112,7 +137,7 @@ impl Shape {
     }
 
     fn of_type(name: &str) -> Shape {
-        Shape { of: Some(&TABLE.types[name]), ..Shape::default() }
+        Shape { of: Some(&TABLE.types[name]), value_type: Type::Object, ..Shape::default() }
     }
 
     /// Whether a Helm that is built with client-go 0.`minor` has a Go type for a kind. If not, it patches the kind as

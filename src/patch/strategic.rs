@@ -12,7 +12,9 @@ use crate::diff::{Shape, Step};
 
 type Object = Map<String, Value>;
 
-const ORDER: &str = "$setElementOrder/";
+pub(super) const ORDER: &str = "$setElementOrder/";
+pub(super) const RETAIN_KEYS: &str = "$retainKeys";
+pub(super) const DELETE_FROM_LIST: &str = "$deleteFromPrimitiveList/";
 /// Go sorts longer lists with an algorithm that leaves equal items in an order not reproduced here.
 const GO_INSERTION_SORT_LIMIT: usize = 12;
 
@@ -88,7 +90,7 @@ impl Builder {
         }
         if retain_keys && (!patch.is_empty() || dropped().any(|(_, value)| !value.is_null())) {
             let retained = to.iter().filter(|(_, value)| !value.is_null()).map(|(name, _)| name.as_str().into());
-            insert_list(&mut patch, "$retainKeys".into(), retained.collect());
+            insert_list(&mut patch, RETAIN_KEYS.into(), retained.collect());
         }
         Ok(patch)
     }
@@ -143,7 +145,7 @@ impl Builder {
             );
         }
         key.arrange(&mut entries, new);
-        let target = if key.0.is_none() && !updates { format!("$deleteFromPrimitiveList/{name}") } else { name.into() };
+        let target = if key.0.is_none() && !updates { format!("{DELETE_FROM_LIST}{name}") } else { name.into() };
         insert_list(patch, target, entries);
         Ok(())
     }
@@ -155,10 +157,10 @@ fn insert_list(patch: &mut Object, name: String, list: Vec<Value>) {
 
 /// The merge key of a list; `None` for a list of scalars, where each item is its own key.
 #[derive(Clone, Copy)]
-struct Key<'a>(Option<&'a str>);
+pub(super) struct Key<'a>(pub Option<&'a str>);
 
 impl Key<'_> {
-    fn of(self, item: &Value) -> &Value {
+    pub fn of(self, item: &Value) -> &Value {
         self.0.map_or(item, |key| &item[key])
     }
 
@@ -186,7 +188,7 @@ impl Key<'_> {
     }
 }
 
-fn is_deletion(entry: &Value) -> bool {
+pub(super) fn is_deletion(entry: &Value) -> bool {
     entry["$patch"] == "delete"
 }
 

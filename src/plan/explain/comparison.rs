@@ -52,7 +52,8 @@ impl Comparison {
     pub fn finish(mut self, probed: Option<&Json>) -> Result<Resource, String> {
         let probed = probed.map(|answer| self.versions.answer(&self.pair, answer)).transpose()?;
         drift::judge_by_probe(&mut self.suspects, &self.versions, probed.as_ref());
-        let Estimate { object: predicted, conflicts, warnings: estimate_warnings } = self.predicted();
+        let Estimate { object: predicted, conflicts, warnings: estimate_warnings, rejection: estimated } =
+            self.predicted();
         let Comparison { pair, outcome, versions, suspects, .. } = &self;
 
         let found = differences(&versions.live, &predicted, &versions.shape, Depth::Finest);
@@ -69,13 +70,13 @@ impl Comparison {
         let rejection = match &outcome.prediction {
             Prediction::Rejected(rejection) => Some(rejection.clone()),
             Prediction::Refused(status) => conflict.or(Some(rejection::of_update(pair, status, &changes, &mut drift))),
-            _ => conflict,
+            _ => conflict.or(estimated),
         };
 
         let mut resource = Resource { changes, drift, note, ..super::resource(pair, outcome, rejection, verdict) };
         resource.shape = versions.shape.clone();
         resource.warnings.extend(estimate_warnings);
-        if let Prediction::Accepted(_) = outcome.prediction {
+        if matches!(outcome.prediction, Prediction::Accepted(_)) || outcome.prediction.is_withheld() {
             resource.warnings.extend(warnings::of_result(pair, versions, &predicted));
         }
         if is_terminating {
@@ -101,7 +102,7 @@ impl Comparison {
             Some(object) => Estimate::without_findings(object),
             None => {
                 let drifted = suspects.iter().map(|suspect| &suspect.path).collect();
-                let estimate = estimate::estimate(pair, versions, outcome.request.write.as_ref(), &drifted);
+                let estimate = estimate::of_update(pair, versions, outcome, &drifted);
                 match outcome.prediction {
                     // The server has said what is wrong.
                     Prediction::Refused(_) => Estimate::without_findings(estimate.object),

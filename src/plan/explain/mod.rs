@@ -52,7 +52,11 @@ pub fn hook(pair: &ObjectPair, prediction: Prediction) -> Resource {
             Resource { verdict: Verdict::Reject(rejection::explain(pair, &status, &[])), ..resource }
         }
         Prediction::Rejected(rejection) => Resource { verdict: Verdict::Reject(rejection), ..resource },
-        Prediction::Unverified(reason) => Resource { unverified: Some(reason), ..resource },
+        Prediction::Unverified(ref reason) => {
+            let rejection = if prediction.is_withheld() { estimate::rejection_of_hook(pair) } else { None };
+            let verdict = rejection.map_or(resource.verdict, Verdict::Reject);
+            Resource { verdict, unverified: Some(reason.clone()), ..resource }
+        }
         Prediction::NothingSent | Prediction::Removal(_) => resource,
     }
 }
@@ -62,7 +66,7 @@ fn absent(pair: &ObjectPair, outcome: Outcome) -> Resource {
     let rejection = match &outcome.prediction {
         Prediction::Refused(status) => Some(rejection::explain(pair, status, &[])),
         Prediction::Rejected(rejection) => Some(rejection.clone()),
-        _ => None,
+        _ => estimate::rejection_of_new(pair, &outcome),
     };
     let verdict = if pair.rendered.is_some() { Verdict::Add } else { Verdict::Unchanged };
     let mut resource = resource(pair, &outcome, rejection, verdict);

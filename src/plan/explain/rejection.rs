@@ -11,6 +11,9 @@ use crate::manifest::Document;
 use crate::plan::prepare::ObjectPair;
 use crate::plan::prepare::versions::Versions;
 
+pub const WAY_PAST_ROLLING_UPDATE: &str =
+    "an apply cannot remove that default; change the strategy by hand first, or use --server-side=false once";
+
 /// `changes` tell which field is to blame where the server names only `spec`.
 pub fn explain(pair: &ObjectPair, status: &Status, changes: &[Change]) -> Rejection {
     if status.reason == Reason::NamespaceNotFound {
@@ -22,11 +25,7 @@ pub fn explain(pair: &ObjectPair, status: &Status, changes: &[Change]) -> Reject
     for cause in status.details.causes.iter().filter(|cause| !cause.field.is_empty() && cause.field != "patch") {
         if cause.is_immutable() {
             is_immutable = true;
-            lines.extend(
-                immutable_fields(&cause.field, &cause.message, changes)
-                    .iter()
-                    .map(|field| format!("{field} cannot change once it is created")),
-            );
+            lines.extend(immutable_fields(&cause.field, &cause.message, changes).into_iter().map(cannot_change));
         } else {
             lines.insert(format!("{}: {}", cause.field, cause.message));
         }
@@ -36,11 +35,18 @@ pub fn explain(pair: &ObjectPair, status: &Status, changes: &[Change]) -> Reject
     }
     let rejection = Rejection::new(lines.into_iter().collect::<Vec<_>>().join("\n"));
     if status.message.contains("rollingUpdate: Forbidden") {
-        return rejection.hint(
-            "an apply cannot remove that default; change the strategy by hand first, or use --server-side=false once",
-        );
+        return rejection.hint(WAY_PAST_ROLLING_UPDATE);
     }
     if is_immutable { rejection.hint(way_past_immutable(pair.document())) } else { rejection }
+}
+
+pub fn immutable(document: &Document, fields: BTreeSet<String>) -> Rejection {
+    Rejection::new(fields.into_iter().map(cannot_change).collect::<Vec<_>>().join("\n"))
+        .hint(way_past_immutable(document))
+}
+
+fn cannot_change(field: String) -> String {
+    format!("{field} cannot change once it is created")
 }
 
 fn way_past_immutable(document: &Document) -> &'static str {

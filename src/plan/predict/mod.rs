@@ -57,7 +57,6 @@ pub struct Outcome {
     /// Someone kept writing to the object, so the answer and the live object are of different moments.
     pub is_racing: bool,
     /// Of a custom resource that gets a local estimate.
-    #[expect(dead_code)]
     pub crd: Option<Json>,
 }
 
