@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from . import tools
+from . import tools, versions
 
 TOKEN = "admin-token"
 AUDIT_POLICY = {
@@ -21,6 +21,11 @@ AUDIT_POLICY = {
     "omitStages": ["RequestReceived"],
     "rules": [{"level": "None", "users": ["system:apiserver"]}, {"level": "Metadata"}],
 }
+# Before Kubernetes 1.30, admission policies are a beta API that is off by default.
+BETA_POLICIES = [
+    "--feature-gates=ValidatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+]
 
 
 def free_ports(count: int) -> list[int]:
@@ -79,6 +84,8 @@ class ControlPlane:
         if audit:
             (self.folder / "audit.json").write_text(json.dumps(AUDIT_POLICY))
             flags = [*flags, "--audit-policy-file=audit.json", "--audit-log-path=audit.log"]
+        if versions.minor(tools.VERSIONS.kubernetes) < 30:
+            flags = [*flags, *BETA_POLICIES]
         client, peer = (f"http://127.0.0.1:{port}" for port in (self.etcd_port, self.etcd_peer_port))
         self.spawn(f"""etcd --data-dir etcd --listen-client-urls {client} --advertise-client-urls {client}
             --listen-peer-urls {peer} --initial-advertise-peer-urls {peer} --initial-cluster default={peer}""")

@@ -86,3 +86,15 @@ pub fn fault(run: &Run, before: &Objects, real: &Run, after: &Objects) -> Option
     let changes = before != after || adopts || ends_drift || report["summary"]["hooks"] != 0;
     (run.status != i32::from(changes)).then(|| format!("exit {}", run.status))
 }
+
+/// Whether two JSON reports have the same exit status, and the same action for each object. Of an upgrade that fails,
+/// only the objects that it fails on count.
+pub fn agrees(exact: &Run, estimate: &Run) -> bool {
+    let actions = |run: &Run| {
+        let report = run.json();
+        let resources = report["resources"].as_array().unwrap().iter();
+        let counts = |it: &&Value| if run.status == 3 { it["action"] == "reject" } else { it["action"] != "none" };
+        resources.filter(counts).map(|it| (key(&it["kind"], &it["name"]), it["action"].clone())).collect::<Vec<_>>()
+    };
+    exact.status == estimate.status && actions(exact) == actions(estimate)
+}

@@ -13,27 +13,46 @@ use harness::history::Case;
 use helmdrift::manifest::yaml;
 use libtest_mimic::{Arguments, Trial};
 
+/// A case under one Helm.
+struct History {
+    name: String,
+    case: Arc<Case>,
+    helm: u8,
+}
+
 fn main() -> ExitCode {
     let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/histories/cases")).unwrap();
-    let mut trials: Vec<_> = folder.flat_map(|file| trials_in(&file.unwrap().path())).collect();
+    let histories: Vec<_> = folder.flat_map(|file| histories_in(&file.unwrap().path())).collect();
+    let mut trials = vec![figure_in_the_docs(&histories)];
+    for History { name, case, helm } in histories {
+        trials.push(Trial::test(name, move || Ok(case.judge(helm).map(drop)?)));
+    }
     trials.sort_by(|a, b| a.name().cmp(b.name()));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
-fn trials_in(file: &Path) -> Vec<Trial> {
+fn histories_in(file: &Path) -> Vec<History> {
     let cases = yaml::load(&std::fs::read_to_string(file).unwrap()).unwrap().remove(0);
-    let mut trials = Vec::new();
+    let mut histories = Vec::new();
     for (name, case) in serde_json::from_value::<BTreeMap<String, Case>>(cases).unwrap() {
         let words: Vec<_> = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let name = format!("{}::{}", file.file_stem().unwrap().display(), words.join("_"));
-        let has_outcome = |helm: &u8| case.expect.contains_key("both") || case.expect.contains_key(&helm.to_string());
-        let helms: Vec<_> = [3, 4].into_iter().filter(has_outcome).collect();
+        let helms: Vec<_> = [3, 4].into_iter().filter(|&helm| case.expect.for_major(helm).is_some()).collect();
         assert!(!helms.is_empty(), "{name} expects nothing");
         let case = Arc::new(case);
         for helm in helms {
-            let case = case.clone();
-            trials.push(Trial::test(format!("{name}::helm{helm}"), move || Ok(case.judge(helm).map(drop)?)));
+            histories.push(History { name: format!("{name}::helm{helm}"), case: case.clone(), helm });
         }
     }
-    trials
+    histories
+}
+
+/// Each history checks its own `estimate_misses`, so counting these gives the measured figure.
+fn figure_in_the_docs(histories: &[History]) -> Trial {
+    let right = histories.iter().filter(|it| it.case.estimate_misses.for_major(it.helm).is_none()).count();
+    let figure = format!("right in {}% of", 100 * right / histories.len());
+    Trial::test("the_docs_say_how_often_the_estimate_is_right", move || {
+        let is_stated = include_str!("../../docs/permissions.md").contains(&figure);
+        if is_stated { Ok(()) } else { Err(format!("docs/permissions.md must say {figure:?}").into()) }
+    })
 }

@@ -193,3 +193,18 @@ a label that named the release changes:
 the manifest ends in blank lines that count:
   before: "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:\n  a: |+\n    text\n\n\n"
   expect: {both: nothing}
+immutable fields are spelt otherwise:
+  before: |
+    @db - | - | podManagementPolicy: OrderedReady, volumeClaimTemplates: [{metadata: {name: d}, spec: {volumeMode: Filesystem, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}} }}]
+    @secret s | type: Opaque
+    @object batch/v1 | Job | name: j | spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]} } }
+  after: |
+    @db image: 'web:2' | - | volumeClaimTemplates: [{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: d, annotations: {}}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1024Mi}} }}]
+    @secret s | stringData: {a: b}
+    @object batch/v1 | Job | name: j, labels: {a: b} | spec: {template: {spec: {restartPolicy: Never, hostPID: false, containers: [{name: a, image: a, env: []}]} } }
+  kinds: jobs
+  expect: {both: changes}
+a claim without a class gets one:
+  before: "@claim data | 1Gi"
+  after: "@object v1 | PersistentVolumeClaim | name: data | spec: {storageClassName: a, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}} }"
+  expect: {both: changes}

@@ -43,10 +43,14 @@ forcing conflicts client-side:
   before: "@config c"
   flags: --force-conflicts
   expect: {4: fails}
+  error: forceConflicts enabled when serverSideApply disabled
+  reason: refuses --force-conflicts
 replacing server-side:
   before: "@config c"
   flags: --force-replace
   expect: {4: fails}
+  error: cannot use server-side apply and force replace together
+  reason: refuses --force-replace
 a replace drops additions and keeps a service's address:
   install_with: 3
   before: |
@@ -60,6 +64,8 @@ only Helm 4 replaces strictly:
   before: "@web typo: 1"
   flags: --force
   expect: {3: nothing, 4: fails}
+  error: 'unknown field "spec.template.spec.containers[0].typo"'
+  reason: 'unknown field "spec.template.spec.containers[0].typo"'
 back to client-side:
   before: "@web args: [a] | - | replicas: 3"
   edit: k scale deployment web --replicas=5
@@ -92,12 +98,15 @@ moving to server-side removes what Helm set:
     @secret s | stringData: {a: x}
   flags: --server-side=true
   expect: {4: "changes kubectl-set:kept"}
+  estimate_misses: it keeps the Secret's dropped key, which this one apply removes
 moving to server-side meets a hand edit:
   install_with: 3
   before: "@web"
   edit: k set image deployment/web web=web:hotfix
   flags: --server-side=true
   expect: {4: "fails kubectl-set:conflict"}
+  error: 'conflict with "kubectl-set"'
+  reason: image belongs to kubectl-set
 values and the revision come from different records after a failure:
   no_pipe: true
   install: --set a=good

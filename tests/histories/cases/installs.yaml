@@ -14,11 +14,15 @@ without a namespace:
   after: "@config c"
   flags: --install
   expect: {both: fails}
+  error: "failed to create: namespaces"
+  reason: does not exist
 without the flag:
   no_pipe: true
   after: "@config c"
   says: --install installs it
   expect: {both: fails}
+  error: has no deployed releases
+  reason: the release does not exist
 a pod with its service account:
   after: |
     @object v1 | ServiceAccount | name: p
@@ -45,13 +49,16 @@ a CRD of crds exists already:
   flags: --install
   kinds: crds
   expect: {3: changes, 4: fails}
+  error: 'conflict with "kubectl-create"'
+  reason: spec.versions belongs to kubectl-create
 a templated CRD with its first resource:
   after: |
     @crd
     @widget a: 1
   flags: --install
-  says: its CRD is a template
   expect: {both: fails}
+  error: 'no matches for kind "Widget"'
+  reason: its CRD is a template
 again after an uninstall that kept history and a claim:
   before: |
     @config c
@@ -67,8 +74,9 @@ an object belongs to another release:
   after: |
     @config c
     @config theirs
-  says: belongs to the release other
   expect: {both: fails}
+  error: 'must equal "app": current value is "other"'
+  reason: belongs to the release other
 an object that was marked by hand is adopted:
   before: "@config c"
   edit: |
@@ -92,6 +100,8 @@ an adoption overwrites a field:
   after: "@config theirs | a: '2'"
   flags: --install --take-ownership
   expect: {3: changes, 4: fails}
+  error: 'conflict with "kubectl-create"'
+  reason: data.a belongs to kubectl-create
 an upgrade adopts a custom resource:
   setup: &widget |
     k create -f crd.yaml; k wait --for condition=established -f crd.yaml
@@ -108,19 +118,23 @@ an install adopts a custom resource:
   after: "@widget b: 2"
   flags: --install --take-ownership
   kinds: widgets.$NS.example.com
-  expect: {both: changes}
+  expect: {both: changes, 3.17..3.18: nothing}
 the same object twice:
   after: |
     @config c
     @config c
   flags: --install
   expect: {3: fails}
+  error: '"c" already exists'
+  reason: Helm cannot create it twice
 the chart has the release's own namespace:
   no_namespace: true
   no_pipe: true
   after: "@object v1 | Namespace | name: $NS"
   flags: --install
   expect: {both: fails}
+  error: "failed to create: namespaces"
+  reason: does not exist
 the chart and the flag both make the namespace:
   no_namespace: true
   no_pipe: true
@@ -128,6 +142,8 @@ the chart and the flag both make the namespace:
   flags: --install --create-namespace
   kinds: namespaces
   expect: {3: fails, 4: changes}
+  error: already exists
+  reason: both --create-namespace and the chart create
 lookup works beside a kind that the install brings:
   no_pipe: true
   setup: k create configmap found --from-literal=a=b
