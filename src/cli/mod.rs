@@ -4,6 +4,7 @@ mod audit;
 mod connection;
 pub mod helm_diff;
 mod helm_flags;
+mod helmfile;
 mod pipe;
 mod rbac;
 mod reporting;
@@ -26,10 +27,12 @@ use crate::helm::Render;
 use crate::plan::ApplyFlags;
 use crate::report::FailOn;
 use crate::selector::Rules;
+use crate::source;
 use crate::source::installed::Uninstall;
 use crate::source::stream::Stream;
 use audit::AuditArgs;
 use connection::{ConnectionArgs, INSECURE};
+use helmfile::HelmfileArgs;
 use pipe::PipeArgs;
 use rbac::RbacArgs;
 use reporting::{ReportArgs, RuleArgs};
@@ -80,6 +83,9 @@ enum Command {
     /// Preview an uninstall; takes the same arguments as `helm uninstall`
     #[command(arg = connection::insecure())]
     Uninstall(UninstallArgs),
+    /// Preview `helmfile apply`, for all its releases and clusters
+    #[command(arg = connection::insecure())]
+    Helmfile(Box<HelmfileArgs>),
     /// Report the drift of installed releases; needs no chart and no helm
     #[command(arg = connection::insecure())]
     Audit(AuditArgs),
@@ -115,6 +121,7 @@ pub enum Input {
         releases: Vec<String>,
         options: Uninstall,
     },
+    Helmfile(source::helmfile::Options),
 }
 
 pub struct Settings {
@@ -165,6 +172,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Task> {
         Some(Command::Upgrade(args)) => args.resolve()?,
         Some(Command::Rollback(args)) => args.resolve()?,
         Some(Command::Uninstall(args)) => args.resolve()?,
+        Some(Command::Helmfile(args)) => args.resolve(&cli.connection)?,
         Some(Command::Audit(args)) => args.resolve(),
         Some(Command::Rbac(_)) => unreachable!("it has returned above"),
     };

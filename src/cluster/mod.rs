@@ -15,5 +15,5 @@ pub use connect::{Connection, Target};
 pub use discovery::{Address, Api, GroupVersion};
 pub use dry_run::{Answer, Verb, Write};
 pub use read::{Metadata, Source};
-pub use relay::Relay;
+pub use relay::{ReadOnlyContexts, Relay};
 pub use status::{Error, FieldConflict, Reason, Status};

@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 
 use super::clusters::{self, Clusters};
 use super::session::Session;
-use super::{pipe, terminal, upgrade};
+use super::{helmfile, pipe, terminal, upgrade};
 use crate::cli::{Input, Output, Reporting, Settings};
 use crate::cluster::Connection;
 use crate::findings::{ClusterFindings, Findings, Question};
@@ -47,6 +47,7 @@ async fn find(
             pipe::find(files, recursive, &stream, connections, settings).await
         }
         Input::Chart(render, flags) => upgrade::find(render, flags, connections, settings, secrets).await,
+        Input::Helmfile(options) => helmfile::find(&options, connections, settings, secrets).await,
         Input::Installed { releases, all_namespaces, selector } => {
             let source = async |session: &Session, snapshot: &Snapshot| {
                 let namespace = (!all_namespaces).then(|| session.target.namespace());

@@ -4,6 +4,7 @@ mod check;
 mod clusters;
 mod complete;
 mod helm_diff;
+mod helmfile;
 mod pipe;
 mod rbac;
 mod session;
@@ -17,9 +18,16 @@ use anyhow::Result;
 
 use self::shutdown::Shutdown;
 use crate::cli::{self, Task};
+use crate::source::helmfile::recorder;
 
 /// Returns the exit status. The caller must then end the process, as a thread may still be waiting on stdin.
 pub fn run(mut arguments: Vec<OsString>) -> u8 {
+    if let Some(settings) = recorder::settings(&arguments) {
+        return recorder::run(settings, &arguments).unwrap_or_else(|error| {
+            terminal::print_error(&format!("{error:#}"));
+            1
+        });
+    }
     let mode = arguments.get(1).and_then(|word| word.to_str()).unwrap_or_default().to_owned();
     // To helm-diff's callers, 2 means "changed".
     let failure = if mode == cli::helm_diff::MODE { 1 } else { 2 };

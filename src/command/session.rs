@@ -50,7 +50,12 @@ impl Session {
         };
         let both = async { tokio::try_join!(supported, work(&snapshot)) };
         let (note, releases) = terminal::with_progress(both).await?;
-        Ok(ClusterFindings { context: self.target.context.clone(), error: None, releases, notes: Vec::from_iter(note) })
+        Ok(ClusterFindings {
+            context: self.target.context.clone(),
+            releases,
+            notes: Vec::from_iter(note),
+            ..Default::default()
+        })
     }
 
     pub async fn plan(
@@ -62,7 +67,7 @@ impl Session {
         plan::run(snapshot, upgrades, settings, terminal::show_progress).await
     }
 
-    /// Has Helm render against this cluster. Values are taken out of its errors.
+    /// Has Helm render against this cluster.
     pub async fn render(
         &self,
         snapshot: &Snapshot<'_>,
@@ -70,18 +75,29 @@ impl Session {
         flags: ApplyFlags,
         secrets: Secrets,
     ) -> Result<Upgrade> {
-        let helm = Helm::connected(&self.target, &self.cluster)?;
         let render = render.into();
         let id = self.id(&render.release);
-        let upgrade = source::chart::upgrade(snapshot, helm, &id, render.clone(), flags).await;
-        let state = snapshot.records.state(&id).await;
-        let mut upgrade = match upgrade {
-            Ok(upgrade) => upgrade,
-            Err(error) => return Err(scrub_helm_error(error, &render, state.baseline(), secrets).await),
-        };
-        if let Some(failure) = upgrade.render_failure.take_if(|_| secrets == Secrets::Masked) {
-            upgrade.render_failure = Some(scrub_helm_text(failure, &render, state.baseline()).await);
-        }
-        Ok(upgrade)
+        render_with(Helm::connected(&self.cluster, &id.namespace)?, snapshot, &id, render, flags, secrets).await
     }
+}
+
+/// Values are taken out of Helm's errors.
+pub async fn render_with(
+    helm: Helm,
+    snapshot: &Snapshot<'_>,
+    id: &ReleaseId,
+    render: Rc<Render>,
+    flags: ApplyFlags,
+    secrets: Secrets,
+) -> Result<Upgrade> {
+    let upgrade = source::chart::upgrade(snapshot, helm, id, render.clone(), flags).await;
+    let state = snapshot.records.state(id).await;
+    let mut upgrade = match upgrade {
+        Ok(upgrade) => upgrade,
+        Err(error) => return Err(scrub_helm_error(error, &render, state.baseline(), secrets).await),
+    };
+    if let Some(failure) = upgrade.render_failure.take_if(|_| secrets == Secrets::Masked) {
+        upgrade.render_failure = Some(scrub_helm_text(failure, &render, state.baseline()).await);
+    }
+    Ok(upgrade)
 }

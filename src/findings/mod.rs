@@ -28,6 +28,8 @@ pub struct Findings {
 pub struct ClusterFindings {
     /// The kubeconfig context.
     pub context: Option<String>,
+    /// helmfile's environment, if `-e` names it.
+    pub environment: Option<String>,
     /// Why nothing could be checked.
     pub error: Option<String>,
     pub releases: Vec<Release>,

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::MemoryDriver;
-use crate::cluster::{Api, Cluster, Relay, Target};
+use crate::cluster::{Api, Cluster, Relay};
 
 /// What Helm wrote to stderr when it failed.
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +22,7 @@ pub(super) struct Failure(pub String);
 
 pub struct Helm {
     program: OsString,
+    directory: Option<PathBuf>,
     environment: Vec<(OsString, OsString)>,
     /// With the namespace for its kubeconfig.
     relay: Option<(Relay, String)>,
@@ -31,17 +32,42 @@ impl Helm {
     /// For commands that need no cluster.
     pub fn offline(namespace: Option<&str>) -> Helm {
         let program = std::env::var_os("HELM_BIN").filter(|name| !name.is_empty()).unwrap_or_else(|| "helm".into());
+        // Helm may run in another directory.
+        let is_path = Path::new(&program).components().count() > 1;
+        let program = std::path::absolute(&program).ok().filter(|_| is_path).map_or(program, Into::into);
         let environment = Vec::from_iter(namespace.map(|namespace| ("HELM_NAMESPACE".into(), namespace.into())));
-        Helm { program, environment, relay: None }
+        Helm { program, directory: None, environment, relay: None }
     }
 
     /// Helm reads the cluster through a relay, so it has the same server, identity and timeouts.
-    pub fn connected(target: &Target, cluster: &Cluster) -> Result<Helm> {
-        let mut helm = Helm::offline(Some(target.namespace()));
+    pub fn connected(cluster: &Cluster, namespace: &str) -> Result<Helm> {
+        let mut helm = Helm::offline(Some(namespace));
         let overrides =
             std::env::vars_os().map(|(name, _)| name).filter(|name| name.as_encoded_bytes().starts_with(b"HELM_KUBE"));
         helm.environment.extend(overrides.map(|name| (name, OsString::new())));
-        Ok(Helm { relay: Some((Relay::new(cluster)?, target.namespace().into())), ..helm })
+        Ok(Helm { relay: Some((Relay::new(cluster)?, namespace.into())), ..helm })
+    }
+
+    /// `None` keeps the usual one.
+    pub fn with_program(self, program: Option<PathBuf>) -> Helm {
+        Helm { program: program.map_or(self.program, Into::into), ..self }
+    }
+
+    pub fn in_directory(self, directory: PathBuf) -> Helm {
+        Helm { directory: Some(directory), ..self }
+    }
+
+    pub fn program(&self) -> &Path {
+        self.program.as_ref()
+    }
+
+    /// The list of folders in which Helm looks for plugins.
+    pub async fn plugins_path(&self) -> Result<OsString> {
+        if let Some(path) = std::env::var_os("HELM_PLUGINS") {
+            return Ok(path);
+        }
+        let output = self.run(&["env".into(), "HELM_PLUGINS".into()], &[], None).await?;
+        Ok(String::from_utf8_lossy(&output).trim_end().into())
     }
 
     /// From now on, templates find these kinds in `.Capabilities` too.
@@ -80,6 +106,9 @@ impl Helm {
         let (verb, arguments) = arguments.split_at(1);
         let mut command = Command::new(&self.program);
         command.args(verb);
+        if let Some(directory) = &self.directory {
+            command.current_dir(directory);
+        }
         if let Some(kubeconfig) = kubeconfig {
             // The variable is for Helm's plugins. It is a list, and so cannot hold every path.
             command.arg("--kubeconfig").arg(kubeconfig).env("KUBECONFIG", kubeconfig);

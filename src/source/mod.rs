@@ -2,5 +2,6 @@
 
 pub mod chart;
 pub mod flags;
+pub mod helmfile;
 pub mod installed;
 pub mod stream;

@@ -160,6 +160,13 @@ impl Scene {
         run.stdout
     }
 
+    /// The requests that were sent with `--as $NS`.
+    pub fn audit_events(&self) -> Vec<Value> {
+        let log = std::fs::read_to_string(self.sandbox.folder.join("audit.log")).unwrap();
+        let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        events.filter(|event| event["impersonatedUser"]["username"] == self.namespace.as_str()).collect()
+    }
+
     /// Grants the user `$NS` these verbs on these resources of the namespace.
     pub fn grant(&self, verbs: &str, resources: &str) {
         self.must(&format!(

@@ -24,11 +24,13 @@ fn every_flag_of_both_helms_is_known() {
     let scene = Scene::new(4);
     let mut command = helmdrift::cli::command();
     command.build();
-    let known = known_flags(command.find_subcommand("upgrade").unwrap().clone());
-    for helm in ["helm3", "helm4"] {
-        let flags = flags_in(scene.must(&format!("{helm} upgrade --help")).split_once("\nFlags:").unwrap().1);
-        assert!(flags.len() > 50);
-        assert_eq!(Vec::from_iter(flags.difference(&known)), [""; 0], "{helm}");
+    for verb in ["upgrade", "rollback", "uninstall"] {
+        let known = known_flags(command.find_subcommand(verb).unwrap().clone());
+        for helm in ["helm3", "helm4"] {
+            let flags = flags_in(scene.must(&format!("{helm} {verb} --help")).split_once("\nFlags:").unwrap().1);
+            assert!(flags.len() > 20);
+            assert_eq!(Vec::from_iter(flags.difference(&known)), [""; 0], "{helm} {verb}");
+        }
     }
 }
 
@@ -36,8 +38,9 @@ fn every_flag_of_both_helms_is_known() {
 fn the_manual_has_the_flags_of_the_help() {
     let scene = Scene::new(4);
     snapshot!(scene, "help", scene.run("kubectl helmdrift --help"));
-    let in_help = flags_in(&scene.must("drift --help; drift upgrade --help; drift audit --help"));
-    let in_manual = flags_in(include_str!("../../docs/commands.md"));
+    let in_help =
+        flags_in(&scene.must("drift --help; drift upgrade --help; drift audit --help; drift helmfile --help"));
+    let in_manual = flags_in(concat!(include_str!("../../docs/commands.md"), include_str!("../../docs/helmfile.md")));
     assert_eq!(Vec::from_iter(in_help.difference(&in_manual)), [""; 0], "not in the manual");
     let mut command = helmdrift::cli::command();
     command.build();
@@ -103,7 +106,7 @@ fn kubectl_completes_through_the_helper() {
     let complete = |words: &str| {
         scene.must(&format!("PATH=$PROJECT/scripts:$PATH kubectl __complete helmdrift {words}")).replace('\n', " ")
     };
-    assert_eq!(complete("''"), "upgrade rollback uninstall audit rbac :4 ");
+    assert_eq!(complete("''"), "upgrade rollback uninstall helmfile audit rbac :4 ");
     assert_eq!(complete("--fail"), "--fail-on :4 ");
     assert_eq!(complete("-o j"), "json junit :4 ");
     assert_eq!(complete("--context ''"), "sandbox :4 ");

@@ -10,6 +10,7 @@ mod faults;
 mod gateways;
 #[path = "../harness/mod.rs"]
 mod harness;
+mod helmfile;
 mod input;
 mod installers;
 mod operations;

@@ -1,7 +1,5 @@
 //! Nothing is ever written.
 
-use serde_json::Value;
-
 use crate::harness::Scene;
 
 #[test]
@@ -24,10 +22,7 @@ fn the_audit_log_shows_no_request_that_could_write() {
     ] {
         scene.run(&format!("{command} --as $NS --as-group system:masters")).expect(status, &[]).lacks(&["error"]);
     }
-    let log = std::fs::read_to_string(scene.sandbox.folder.join("audit.log")).unwrap();
-    let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let events: Vec<_> =
-        events.filter(|event| event["impersonatedUser"]["username"] == scene.namespace.as_str()).collect();
+    let events = scene.audit_events();
     let writes: Vec<_> = events.iter().filter(|event| event["verb"] != "get" && event["verb"] != "list").collect();
     for verb in ["create", "update", "patch", "delete"] {
         assert!(writes.iter().any(|event| event["verb"] == verb), "no {verb} was tried");

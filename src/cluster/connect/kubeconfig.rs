@@ -164,6 +164,18 @@ impl Connection {
         Ok(Files::read(self.kubeconfig.as_deref())?.names("context"))
     }
 
+    /// Each context's name and namespace.
+    pub fn contexts(&self) -> Result<Vec<(String, Option<String>)>> {
+        let files = Files::read(self.kubeconfig.as_deref())?;
+        let namespace = |name: &str| files.get::<Context>("context", name).ok()??.namespace;
+        Ok(files.names("context").iter().map(|name| (name.clone(), namespace(name))).collect())
+    }
+
+    /// From the flags, else the kubeconfig's current context.
+    pub fn context_in_use(&self) -> Result<Option<String>> {
+        Ok(self.context.clone().or(Files::read(self.kubeconfig.as_deref())?.current_context()))
+    }
+
     /// Parses a timeout as kubectl does: whole seconds, or a duration such as `1m30s`.
     pub fn parse_timeout(text: &str) -> Result<Duration> {
         if let Ok(seconds) = text.parse::<u32>() {

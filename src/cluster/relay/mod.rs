@@ -3,6 +3,7 @@
 //! Helm has no timeout for `lookup`, and from outside a stalled request looks like a slow download. Relayed, its
 //! requests have helmdrift's timeouts, proxy and identity. It gets no credentials, runs no exec plugin and cannot write.
 
+mod contexts;
 mod discovery;
 
 use std::convert::Infallible;
@@ -24,6 +25,8 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
+pub use contexts::ReadOnlyContexts;
+
 use super::client::JSON;
 use super::sender::Sender;
 use super::{Api, Cluster, Error};
@@ -38,13 +41,7 @@ pub struct Relay {
 
 impl Relay {
     pub fn new(cluster: &Cluster) -> io::Result<Relay> {
-        let mut secret = [0; 18];
-        getrandom::fill(&mut secret).map_err(|error| io::Error::other(error.to_string()))?;
-        Ok(Relay {
-            sender: cluster.sender.separate(),
-            prefix: format!("/{}", BASE64_URL_SAFE.encode(secret)),
-            added_apis: Vec::new(),
-        })
+        Ok(Relay { sender: cluster.sender.separate(), prefix: secret_prefix()?, added_apis: Vec::new() })
     }
 
     /// The URL for a kubeconfig, which must be kept secret, and the server. That ends only when a request gets no answer.
@@ -63,19 +60,9 @@ impl Relay {
                 std::future::pending().await
             }
         };
-        let mut connections = FuturesUnordered::new();
-        loop {
-            tokio::select! {
-                Some(error) = first_fault.recv() => return error,
-                Some(_) = connections.next() => {}
-                accepted = listener.accept() => match accepted {
-                    Ok((socket, _)) => {
-                        let _ = socket.set_nodelay(true);
-                        connections.push(http1::Builder::new().serve_connection(TokioIo::new(socket), service_fn(&answer)));
-                    }
-                    Err(error) => return Error::NoAnswer(format!("cannot accept a connection on loopback: {error}")),
-                },
-            }
+        tokio::select! {
+            Some(error) = first_fault.recv() => error,
+            error = serve_connections(&listener, &answer) => error,
         }
     }
 
@@ -122,6 +109,32 @@ impl Relay {
         match self.sender.failure(&answer)? {
             Error::Refused(_) => Ok(Ok(answer)),
             error => Ok(Err(error)),
+        }
+    }
+}
+
+fn secret_prefix() -> io::Result<String> {
+    let mut secret = [0; 18];
+    getrandom::fill(&mut secret).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(format!("/{}", BASE64_URL_SAFE.encode(secret)))
+}
+
+/// Ends only if it can accept no more connections.
+async fn serve_connections<F>(listener: &TcpListener, answer: &impl Fn(Request<Incoming>) -> F) -> Error
+where
+    F: Future<Output = Result<Response<Full<Bytes>>, Infallible>>,
+{
+    let mut connections = FuturesUnordered::new();
+    loop {
+        tokio::select! {
+            Some(_) = connections.next() => {}
+            accepted = listener.accept() => match accepted {
+                Ok((socket, _)) => {
+                    let _ = socket.set_nodelay(true);
+                    connections.push(http1::Builder::new().serve_connection(TokioIo::new(socket), service_fn(answer)));
+                }
+                Err(error) => return Error::NoAnswer(format!("cannot accept a connection on loopback: {error}")),
+            },
         }
     }
 }

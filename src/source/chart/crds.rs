@@ -64,17 +64,15 @@ async fn from_files(renderer: &Renderer) -> Crds {
     }
 }
 
-impl Crds {
-    /// The kinds that these would add to the cluster.
-    pub async fn unserved_apis(&self, snapshot: &Snapshot<'_>) -> Vec<Arc<Api>> {
-        let apis = |spec: CrdSpec| {
-            let served = spec.versions.iter().filter(|version| version.served);
-            served.map(|version| Api::defined_by(&spec, version)).collect::<Vec<_>>()
-        };
-        let if_unserved = async |api: Arc<Api>| {
-            matches!(snapshot.discovery.api(&api.api_version, &api.kind).await, Ok(None)).then_some(api)
-        };
-        let specs = self.documents.iter().filter_map(|crd| CrdSpec::of(&crd.json));
-        join_all(specs.flat_map(apis).map(if_unserved)).await.into_iter().flatten().collect()
-    }
+/// The kinds that the CRDs among `documents` would add to the cluster.
+pub async fn unserved_apis(snapshot: &Snapshot<'_>, documents: &[Document]) -> Vec<Arc<Api>> {
+    let apis = |spec: CrdSpec| {
+        let served = spec.versions.iter().filter(|version| version.served);
+        served.map(|version| Api::defined_by(&spec, version)).collect::<Vec<_>>()
+    };
+    let if_unserved = async |api: Arc<Api>| {
+        matches!(snapshot.discovery.api(&api.api_version, &api.kind).await, Ok(None)).then_some(api)
+    };
+    let specs = documents.iter().filter(|it| it.is_crd()).filter_map(|crd| CrdSpec::of(&crd.json));
+    join_all(specs.flat_map(apis).map(if_unserved)).await.into_iter().flatten().collect()
 }

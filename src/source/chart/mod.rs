@@ -18,6 +18,7 @@ use crate::plan::{Applier, ApplyFlags, Coverage, RenderedChart, SecondRender, Up
 use crate::snapshot::Snapshot;
 use crate::task::beside;
 use crds::Crds;
+pub use crds::unserved_apis;
 use values::Prober;
 
 /// Renders one chart for one release, as often as needed.
@@ -68,7 +69,7 @@ pub async fn upgrade(
         Err(_) => Crds::default(),
     };
     // An install creates the CRDs first, so its templates see them in `.Capabilities`.
-    let new_apis = if upgrade.installs() { crds.unserved_apis(snapshot).await } else { Vec::new() };
+    let new_apis = if upgrade.installs() { unserved_apis(snapshot, &crds.documents).await } else { Vec::new() };
     if !new_apis.is_empty() {
         renderer.helm.add_apis(new_apis);
         let without_crds = std::mem::replace(&mut rendered, renderer.dry_run().await);
