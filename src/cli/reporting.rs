@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::{Args, ColorChoice, ValueEnum};
 
+use crate::findings::RiskKind;
 use crate::report::{Detail, FailOn, Format};
 use crate::rules::Secrets;
-use crate::selector::{Rule, Rules};
+use crate::selector::{Acceptance, Rule, Rules};
 
 #[derive(Args)]
 pub struct ReportArgs {
@@ -46,6 +47,9 @@ pub struct RuleArgs {
     /// Leave out the drift of a field manager
     #[arg(long, global = true, value_name = "NAME")]
     ignore_manager: Vec<String>,
+    /// Accept a kind of risk on some objects, as in exposure=Service/web
+    #[arg(long, global = true, value_name = "RISK[=RULE]")]
+    accept: Vec<String>,
     /// Mask further fields, named as for --ignore
     #[arg(long, global = true, value_name = "RULE")]
     secret: Vec<String>,
@@ -109,7 +113,18 @@ impl RuleArgs {
         let mut rules = Rules::load(self.config.as_deref())?;
         let by_path = self.ignore.iter().map(|selector| Rule::new(Some(selector), None));
         for rule in by_path.chain(self.ignore_manager.iter().map(|manager| Rule::new(None, Some(manager)))) {
-            rules.ignore.push(rule?);
+            let mut rule = rule?;
+            rule.selector.is_from_flag = true;
+            rules.ignore.push(rule);
+        }
+        for text in &self.accept {
+            let mut rule = Acceptance::parse(text)?;
+            rule.selector.is_from_flag = true;
+            rules.accept.push(rule);
+        }
+        let kinds = RiskKind::ALL.map(RiskKind::name);
+        if let Some(rule) = rules.accept.iter().find(|rule| !kinds.contains(&rule.risk.as_str())) {
+            bail!("cannot accept the risk {:?}; the kinds are {}", rule.risk, kinds.join(", "));
         }
         self.secret.iter().try_for_each(|selector| rules.add_secret(selector))?;
         Ok(rules)

@@ -102,3 +102,13 @@ impl Findings {
         risks
     }
 }
+
+impl Resource {
+    /// Its kind and name, as a risk or a report names it. The namespace is given only where it is another one.
+    pub fn title_in(&self, namespace: &str) -> String {
+        match self.namespace.as_deref().filter(|own| *own != namespace) {
+            Some(own) => format!("{} {own}/{}", self.kind, self.name),
+            None => format!("{} {}", self.kind, self.name),
+        }
+    }
+}

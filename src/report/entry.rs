@@ -1,16 +1,13 @@
 //! What is said of each object, with a change that several share said once.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use k8s_openapi::jiff::Timestamp;
-
+use super::fields::{Times, is_undone};
 use super::line::{Line, Tone, counted};
-use super::{Detail, values};
-use crate::diff::{Path, Step};
-use crate::findings::{Cause, Change, Drift, Fate, Question, Rejection, Release, Resource, Verdict};
+use super::{Detail, content, crd_schema};
+use crate::findings::{Cause, Change, Question, Rejection, Release, Resource, RiskKind, Verdict};
 
 const FEWEST_TO_FOLD: usize = 3;
-const MAX_FIELDS: usize = 30;
 const MAX_NAMES: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +16,7 @@ pub enum Weight {
     Unknown,
     Destroys,
     Undoes,
+    Risky,
     Restarts,
     Changes,
     Removes,
@@ -43,14 +41,12 @@ pub struct Writer<'a> {
     pub namespace: &'a str,
     pub question: Question,
     pub detail: Detail,
+    pub times: Times,
 }
 
 impl Writer<'_> {
     pub fn title(&self, resource: &Resource) -> String {
-        match resource.namespace.as_deref().filter(|namespace| *namespace != self.namespace) {
-            Some(namespace) => format!("{} {namespace}/{}", resource.kind, resource.name),
-            None => format!("{} {}", resource.kind, resource.name),
-        }
+        resource.title_in(self.namespace)
     }
 
     fn titles(&self, resources: &[&Resource]) -> String {
@@ -96,7 +92,7 @@ impl Writer<'_> {
             resource
                 .changes
                 .iter()
-                .filter(|change| change.cause != Cause::Drift)
+                .filter(|change| change.cause != Cause::Drift && !is_summed_up(resource, change))
                 .for_each(|change| holders.entry(change).or_default().push(index));
         }
         let mut groups = BTreeMap::<Vec<usize>, Vec<&Change>>::new();
@@ -105,11 +101,11 @@ impl Writer<'_> {
         }
         let folded = groups.values().flatten().copied().collect();
         let entry = |(holders, mut changes): (Vec<usize>, Vec<&Change>)| {
-            changes.sort_by_cached_key(|change| change.field.to_string());
+            changes.sort_by_cached_key(|change| (change.cause == Cause::Server, change.field.to_string()));
             let holders: Vec<_> = holders.into_iter().map(|index| &resources[index]).collect();
             let in_template = changes.iter().any(|change| change.field.starts_with(&["spec", "template"]));
             let restarts = holders.iter().filter(|resource| in_template && resource.restarts()).count();
-            let mut lines = self.fields(changes.iter().map(|change| self.change(change, &[])), changes.len());
+            let mut lines = self.fields(changes.iter().map(|change| self.change(change, &[])));
             lines.push(Line::new(Tone::Faint, 4, format!("in {}", self.titles(&holders))));
             let tags = (restarts > 0).then(|| format!("restarts the pods of {restarts}")).into_iter().collect();
             Entry {
@@ -140,21 +136,9 @@ impl Writer<'_> {
 
         let remarks = lines.len();
 
-        let undone: Vec<_> = resource.drift.iter().filter(|drift| is_undone(drift)).collect();
-        let drift = DriftIndex::of(&undone);
-        let changes: Vec<_> = resource
-            .changes
-            .iter()
-            .filter(|_| !is_audit)
-            .filter(|change| !verdict.is_change() || !folded.contains(change) || !drift.at(&change.field).is_empty())
-            .collect();
-        lines.extend(
-            self.fields(changes.iter().map(|change| self.change(change, drift.at(&change.field))), changes.len()),
-        );
-        if self.detail == Detail::Full && matches!(verdict, Verdict::Add | Verdict::Remove) {
-            let [before, after] =
-                [&resource.bodies.before, &resource.bodies.after].map(|body| body.as_ref().map(|body| body.value()));
-            lines.extend(values::lines(before.as_ref(), after.as_ref(), self.detail));
+        if !is_audit {
+            lines.extend(self.changes(resource, folded));
+            lines.extend(content::lines(resource, self.detail));
         }
 
         let (weight, sign, tag) = match verdict {
@@ -168,14 +152,21 @@ impl Writer<'_> {
             Verdict::Keep => (Weight::Remark, '=', Some("leaves the release, stays in the cluster")),
             Verdict::Change { adopts: true, .. } => (Weight::Changes, '~', Some("adopted into the release")),
             Verdict::Change { .. } | Verdict::Unchanged if lines.is_empty() => return None,
-            Verdict::Change { .. } if !undone.is_empty() => (Weight::Undoes, '~', Some("undoes an edit")),
+            Verdict::Change { .. } if resource.drift.iter().any(is_undone) => {
+                (Weight::Undoes, '~', Some("undoes an edit"))
+            }
             Verdict::Change { .. } if resource.restarts() => (Weight::Restarts, '~', None),
             Verdict::Change { .. } => (Weight::Changes, '~', None),
             Verdict::Unchanged => (Weight::Remark, '=', Some("unchanged")),
         };
         let restarts = resource.restarts().then_some("restarts its pods");
         let unverified = resource.unverified.as_ref().map(|_| "not verified");
-        let tags = [tag, restarts, unverified].into_iter().flatten().map(str::to_owned).collect();
+        let mut tags: Vec<_> = [tag, restarts, unverified].into_iter().flatten().map(str::to_owned).collect();
+        // "destroys data" says so already.
+        let kinds: BTreeSet<_> =
+            resource.risks.iter().map(|risk| risk.kind).filter(|it| *it != RiskKind::Destroy).collect();
+        tags.extend(kinds.iter().map(|kind| format!("{} risk", kind.name())));
+        let weight = if kinds.is_empty() || !verdict.writes() { weight } else { weight.min(Weight::Risky) };
         let events =
             if resource.events.is_empty() { String::new() } else { format!(" (hook: {})", resource.events.join(", ")) };
         Some(Entry { weight, sign, title: self.title(resource) + &events, tags, lines, remarks })
@@ -184,48 +175,10 @@ impl Writer<'_> {
     pub fn drift_entry(&self, resource: &Resource) -> Option<Entry> {
         let is_audit = self.question == Question::Audit;
         let shown: Vec<_> = resource.drift.iter().filter(|drift| is_audit || !is_undone(drift)).collect();
-        let field = |drift: &&Drift| {
-            let fate = match drift.fate {
-                Fate::Adopted => "; the chart now adopts it",
-                _ if !is_audit => "",
-                Fate::Kept => "; an upgrade leaves it",
-                Fate::Reverted => "; an upgrade undoes it",
-                Fate::Conflict => "; an upgrade fails on it",
-            };
-            let name = if drift.field.0.is_empty() { "the whole object".into() } else { drift.field.to_string() };
-            let mut lines = vec![Line::new(Tone::Plain, 4, name).aside(origin(drift) + fate)];
-            lines.extend(values::lines(drift.stored.as_ref(), drift.live.as_ref(), self.detail));
-            lines.extend(drift.hint.as_deref().map(hint));
-            lines
-        };
-        let lines = self.fields(shown.iter().map(field), shown.len());
+        let lines = self.fields(shown.iter().map(|drift| self.drift(drift)));
         let tags = vec![if resource.is_missing() { "missing".into() } else { counted(shown.len(), "drifted field") }];
         let weight = if is_audit { Weight::Undoes } else { Weight::Remark };
         (!shown.is_empty()).then(|| Entry { weight, sign: '*', title: self.title(resource), tags, lines, remarks: 0 })
-    }
-
-    fn fields(&self, fields: impl Iterator<Item = Vec<Line>>, count: usize) -> Vec<Line> {
-        let shown = match self.detail {
-            Detail::Summary | Detail::Normal => MAX_FIELDS,
-            Detail::Full => count,
-        };
-        let rest = (count > shown).then(|| {
-            Line::new(Tone::Faint, 4, format!("and {} (--full shows all)", counted(count - shown, "more field")))
-        });
-        fields.take(shown).flatten().chain(rest).collect()
-    }
-
-    fn change(&self, change: &Change, drift: &[&Drift]) -> Vec<Line> {
-        let mut asides = Vec::new();
-        asides.extend(change.reordered.then(|| "new order".to_owned()));
-        asides.extend(change.volatile.then(|| "differs on every render".to_owned()));
-        asides.extend((change.cause == Cause::Server).then(|| "set by the server".to_owned()));
-        let lead = if change.cause == Cause::Drift { "drift" } else { "also overwrites drift" };
-        asides.extend(drift.first().map(|drift| format!("{lead}: {}", origin(drift))));
-        let mut lines = vec![Line::new(Tone::Plain, 4, change.field.to_string()).aside(asides.join("; "))];
-        lines.extend(values::lines(change.live.as_ref(), change.predicted.as_ref(), self.detail));
-        lines.extend(drift.first().and_then(|drift| drift.hint.as_deref()).map(hint));
-        lines
     }
 
     /// Each reason once, however many objects it holds for.
@@ -243,31 +196,9 @@ impl Writer<'_> {
     }
 }
 
-/// Finds the drift at, above or below a changed field.
-struct DriftIndex<'a> {
-    exact: HashMap<&'a [Step], Vec<&'a Drift>>,
-    below: HashMap<&'a [Step], Vec<&'a Drift>>,
-}
-
-impl<'a> DriftIndex<'a> {
-    fn of(drift: &[&'a Drift]) -> Self {
-        let mut index = DriftIndex { exact: HashMap::new(), below: HashMap::new() };
-        for drift in drift {
-            let steps = &drift.field.0[..];
-            index.exact.entry(steps).or_default().push(drift);
-            (1..steps.len()).for_each(|end| index.below.entry(&steps[..end]).or_default().push(drift));
-        }
-        index
-    }
-
-    fn at(&self, field: &'a Path) -> &[&'a Drift] {
-        let above = (1..=field.0.len()).rev().find_map(|end| self.exact.get(&field.0[..end]));
-        above.or(self.below.get(&field.0[..])).map_or(&[], Vec::as_slice)
-    }
-}
-
-fn is_undone(drift: &Drift) -> bool {
-    matches!(drift.fate, Fate::Reverted | Fate::Conflict)
+/// Such a change is shown as a part of its own object's summary.
+fn is_summed_up(resource: &Resource, change: &Change) -> bool {
+    crd_schema::covers(resource, change) || resource.kind.ends_with("Role") && change.field.starts_with(&["rules"])
 }
 
 fn message(text: &str) -> impl Iterator<Item = Line> {
@@ -279,27 +210,5 @@ fn message(text: &str) -> impl Iterator<Item = Line> {
 }
 
 fn rejection(rejection: &Rejection) -> impl Iterator<Item = Line> {
-    message(&rejection.message).chain(rejection.hint.as_deref().map(hint))
-}
-
-fn hint(text: &str) -> Line {
-    Line::new(Tone::Faint, 4, format!("hint: {text}"))
-}
-
-/// `managedFields` names a tool and its last write, and nothing for a deletion.
-fn origin(drift: &Drift) -> String {
-    let verb = match (&drift.stored, &drift.live) {
-        (_, None) => "deleted",
-        (None, _) => "added",
-        _ => "set",
-    };
-    let Some(manager) = &drift.manager else { return format!("{verb} in the cluster") };
-    let time = drift.time.as_deref().and_then(|time| time.parse::<Timestamp>().ok());
-    let age = time.map(|time| match usize::try_from(Timestamp::now().as_second() - time.as_second()).unwrap_or(0) {
-        ..60 => " just now".to_owned(),
-        seconds @ ..3600 => format!(" {} ago", counted(seconds / 60, "minute")),
-        seconds @ ..172_800 => format!(" {} ago", counted(seconds / 3600, "hour")),
-        seconds => format!(" {} ago", counted(seconds / 86_400, "day")),
-    });
-    format!("{verb} by {manager}{}", age.unwrap_or_default())
+    message(&rejection.message).chain(rejection.hint.as_deref().map(Line::hint))
 }

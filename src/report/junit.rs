@@ -5,10 +5,12 @@ use std::collections::HashSet;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::entry::{Entry, Writer};
+use super::fields::Times;
 use super::line::{Line, Tone, join, printable};
-use super::verdict::Grade;
+use super::overview::Row;
+use super::verdict::{FailOn, Grade};
 use super::{View, outline, text};
-use crate::findings::{Question, Release};
+use crate::findings::{Question, Release, Risk};
 use crate::rules::Report;
 
 pub fn write(report: &Report, view: View) -> String {
@@ -24,18 +26,25 @@ pub fn write(report: &Report, view: View) -> String {
 }
 
 fn suite(release: &Release, question: Question, view: View) -> TestSuite {
-    let writer = Writer { namespace: &release.namespace, question, detail: view.detail };
+    let writer = Writer { namespace: &release.namespace, question, detail: view.detail, times: Times::Absolute };
     let class = format!("{}/{}", release.namespace, release.name.as_deref().unwrap_or("(no release)"));
     let mut suite = TestSuite::new(&*printable(&outline::heading(release)));
-    let mut add = |name: &str, grade, entries: &[Option<Entry>]| {
-        let lines: Vec<_> = entries.iter().flatten().flat_map(|entry| text::entry_lines(entry, view.detail)).collect();
+    let mut add = |name: &str, grade, risks: &[Risk], entries: &[Option<Entry>]| {
+        // The first line is the message of a failure, so a risk that makes the case fail goes there.
+        let fails = |risk: &&Risk| grade == Grade::HasFindings && view.fail_on.contains(&FailOn::Risk(risk.kind));
+        let (failing, others): (Vec<_>, Vec<_>) = risks.iter().partition(fails);
+        let risk_lines = |risk| text::row_lines(&Row::of_risk(risk), Tone::Plain);
+        let mut lines: Vec<_> = failing.into_iter().flat_map(risk_lines).collect();
+        lines.extend(entries.iter().flatten().flat_map(|entry| text::entry_lines(entry, view.detail)));
+        lines.extend(others.into_iter().flat_map(risk_lines));
         suite.add_test_case(case(&class, name, grade, &lines));
     };
-    add("The release", Grade::of_release(release, question, view.fail_on), &[writer.release_entry(release)]);
+    let grade = Grade::of_release(release, question, view.fail_on);
+    add("The release", grade, &release.risks, &[writer.release_entry(release)]);
     for resource in release.resources() {
         let name = writer.title(resource) + if resource.is_hook() { " (hook)" } else { "" };
         let entries = [writer.entry(resource, &HashSet::new()), writer.drift_entry(resource)];
-        add(&name, Grade::of_resource(resource, view.fail_on), &entries);
+        add(&name, Grade::of_resource(resource, view.fail_on), &resource.risks, &entries);
     }
     suite
 }

@@ -48,6 +48,10 @@ impl Line {
         Line { tone, indent, text: printable(text.as_ref()).into_owned(), aside: String::new() }
     }
 
+    pub fn hint(text: &str) -> Line {
+        Line::new(Tone::Faint, 4, format!("hint: {text}"))
+    }
+
     pub fn aside(self, aside: impl AsRef<str>) -> Line {
         Line { aside: printable(aside.as_ref()).into_owned(), ..self }
     }

@@ -1,8 +1,10 @@
 //! `-o markdown`: a comment for a pull request. All text from outside stands in code spans and fences.
 
 use super::entry::Entry;
+use super::fields::Times;
 use super::line::{Line, counted, join, printable};
 use super::outline::{self, Section};
+use super::overview::{self, Row};
 use super::{Detail, View, text, values, verdict};
 use crate::findings::Question;
 use crate::rules::Report;
@@ -11,41 +13,39 @@ use crate::rules::Report;
 const MAX_BYTES: usize = 65_536;
 const RESERVED_FOR_THE_LAST_LINE: usize = 300;
 const MAX_ROWS: usize = 50;
-const MAX_SPAN: usize = 300;
+const MAX_SPAN: usize = 600;
 /// By this a job finds the comment that it should update.
 const MARKER: &str = "<!-- helmdrift -->";
 
 pub fn write(report: &Report, view: View) -> String {
-    let sections = outline::sections(report, view.detail);
+    let sections = outline::sections(report, view.detail, Times::Absolute);
+    let is_audit = report.question == Question::Audit;
     let mut entries: Vec<(&Section, &Entry)> = Vec::new();
     for section in &sections {
-        entries
-            .extend(section.entries.iter().chain(&section.drift).chain(&section.hooks).map(|entry| (section, entry)));
+        entries.extend(section.all_entries().map(|entry| (section, entry)));
     }
     entries.sort_by_key(|(_, entry)| entry.weight);
 
-    let mut page = Page(format!("{MARKER}\n### {}\n\n{}\n", verdict::headline(report), verdict::counts(report)));
-    page.add_all("\n", report.errors().flat_map(str::lines).map(|line| format!("- {}\n", span(line))), MAX_BYTES / 8);
-    let risks =
-        report.risks().into_iter().map(|it| format!("- **{}** {}\n", it.risk.kind.name(), span(&it.risk.message)));
-    page.add_all("\n**Risks**\n\n", risks, MAX_BYTES / 8);
-    let releases_left_out = if report.question == Question::Audit {
-        let row = |section| format!("| {} |\n", text::audit_row(section).map(|text| cell(&text)).join(" | "));
-        page.add_table(&text::AUDIT_COLUMNS, sections.iter().map(row))
-    } else {
-        page.add_all(
-            "\n",
-            sections.iter().map(|section| format!("- {}\n", span(&section.heading_with_context()))),
-            MAX_BYTES / 8,
-        )
-    };
+    let mut page = Page(format!("{MARKER}\n### {}\n\n", verdict::headline(report)));
+    if let ([section], false) = (&sections[..], is_audit) {
+        // Two spaces end a line.
+        page.0 += &format!("{}  \n", span(&section.heading));
+    }
+    page.0 += &format!("{}\n", verdict::counts(report));
+    let mut lines_left_out = 0;
+    for block in overview::blocks(report, &sections, view.detail) {
+        lines_left_out += page.add_all(&format!("\n**{}**\n", block.title), block.rows.iter().map(item), MAX_BYTES / 3);
+    }
+    let audit_row = |section| format!("| {} |\n", text::audit_row(section).map(|text| cell(&text)).join(" | "));
+    let releases_left_out =
+        if is_audit { page.add_table(&text::AUDIT_COLUMNS, sections.iter().map(audit_row)) } else { 0 };
     let row = |(section, entry): &(&Section, &Entry)| {
         let release = section.release.name.as_deref().map(cell).unwrap_or_default();
         format!("| {} | {} | {release} | {} |\n", verb(entry), cell(&entry.title), entry.tags.join(", "))
     };
     let rows_left_out = page.add_table(&["Action", "Object", "Release", "Effect"], entries.iter().map(row));
     let notes = sections.iter().flat_map(|section| &section.notes).chain(report.notes());
-    let notes_left_out = page.add_all("\n", notes.map(|note| format!("- Note: {}\n", span(note))), MAX_BYTES / 2);
+    let notes_left_out = page.add_all("\n", notes.map(|note| format!("- Note: {}\n", span(note))), MAX_BYTES * 2 / 3);
     let detailed = entries
         .iter()
         .filter(|(_, entry)| !entry.lines.is_empty() && (view.detail != Detail::Summary || entry.remarks > 0));
@@ -53,6 +53,7 @@ pub fn write(report: &Report, view: View) -> String {
         page.add_all("", detailed.map(|(section, entry)| details(section, entry, view.detail)), MAX_BYTES);
 
     let cuts = [
+        (lines_left_out, "line"),
         (releases_left_out, "release"),
         (rows_left_out, "table row"),
         (notes_left_out, "note"),
@@ -85,8 +86,20 @@ impl Page {
 
     fn add_table(&mut self, columns: &[&str], mut rows: impl Iterator<Item = String>) -> usize {
         let head = format!("\n| {} |\n|{}\n", columns.join(" | "), "---|".repeat(columns.len()));
-        self.add_all(&head, rows.by_ref().take(MAX_ROWS), MAX_BYTES / 3) + rows.count()
+        self.add_all(&head, rows.by_ref().take(MAX_ROWS), MAX_BYTES / 2) + rows.count()
     }
+}
+
+fn item(row: &Row) -> String {
+    let mut item = if row.label.is_empty() { "- ".to_owned() } else { format!("- **{}** ", row.label) };
+    item += &span(&row.text);
+    if !row.aside.is_empty() {
+        item += &format!(" {}", span(&row.aside));
+    }
+    if let Some(hint) = &row.hint {
+        item += &format!("<br>Hint: {}", span(hint));
+    }
+    item + "\n"
 }
 
 fn verb(entry: &Entry) -> &'static str {

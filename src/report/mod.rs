@@ -1,13 +1,19 @@
 //! One report, and one small writer for each format.
 
+mod compact;
+mod content;
+mod crd_schema;
 mod entry;
 mod escape;
+mod fields;
 pub mod helm_diff;
+mod images;
 mod json;
 mod junit;
 mod line;
 mod markdown;
 mod outline;
+mod overview;
 mod summary;
 mod text;
 mod unified;

@@ -2,13 +2,15 @@
 
 use super::Detail;
 use super::entry::{Entry, Writer};
-use crate::findings::{ClusterFindings, Method, Release, ReleaseStatus};
+use super::fields::Times;
+use crate::findings::{ChartVersions, ClusterFindings, Method, Release, ReleaseStatus};
 use crate::helm::RevisionStatus;
 use crate::rules::Report;
 
 pub struct Section<'a> {
     pub release: &'a Release,
-    context: Option<&'a str>,
+    /// Tells it from the other releases of the report, such as `prod/shop`.
+    pub label: String,
     pub heading: String,
     pub entries: Vec<Entry>,
     /// Drift that is no part of a change.
@@ -17,15 +19,16 @@ pub struct Section<'a> {
     pub notes: Vec<String>,
 }
 
-pub fn sections<'a>(report: &'a Report, detail: Detail) -> Vec<Section<'a>> {
-    let section = |(context, release): (Option<&'a str>, &'a Release)| {
-        let writer = Writer { namespace: &release.namespace, question: report.question, detail };
+pub fn sections<'a>(report: &'a Report, detail: Detail, times: Times) -> Vec<Section<'a>> {
+    let section = |(context, release): (Option<&str>, &'a Release)| {
+        let writer = Writer { namespace: &release.namespace, question: report.question, detail, times };
         let mut notes = release.warnings.clone();
         notes.extend(writer.unverified_notes(release.resources()));
+        let label = format!("{}/{}", release.namespace, release.name.as_deref().unwrap_or("(no release)"));
         Section {
             release,
-            context,
-            heading: heading(release),
+            label: context.filter(|_| report.clusters.len() > 1).map_or(label.clone(), |it| format!("{label} ({it})")),
+            heading: heading(release) + &context.map(|context| format!(" (context {context})")).unwrap_or_default(),
             entries: writer.release_entry(release).into_iter().chain(writer.entries(&release.objects)).collect(),
             drift: release.objects.iter().filter_map(|object| writer.drift_entry(object)).collect(),
             hooks: writer.entries(&release.hooks),
@@ -37,8 +40,21 @@ pub fn sections<'a>(report: &'a Report, detail: Detail) -> Vec<Section<'a>> {
 }
 
 impl Section<'_> {
-    pub fn heading_with_context(&self) -> String {
-        self.context.map_or_else(|| self.heading.clone(), |context| format!("{} (context {context})", self.heading))
+    pub fn all_entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().chain(&self.drift).chain(&self.hooks)
+    }
+
+    pub fn has_details(&self) -> bool {
+        self.all_entries().next().is_some() || !self.notes.is_empty() || self.release.installer.is_some()
+    }
+}
+
+/// `chart 1.0.0 -> 2.0.0`. `None` where the version stays, or is not known.
+pub fn chart_change(release: &Release) -> Option<String> {
+    let ChartVersions { stored, rendered } = &release.chart_versions;
+    match (stored, rendered.as_ref()?) {
+        (None, rendered) => Some(format!("chart {rendered}")),
+        (Some(stored), rendered) => (stored != rendered).then(|| format!("chart {stored} -> {rendered}")),
     }
 }
 
@@ -62,5 +78,9 @@ pub fn heading(release: &Release) -> String {
         Method::Replace => "by replacement".to_owned(),
     });
     let installer = release.installer.as_ref().map(|installer| format!("managed by {installer}"));
-    [Some(subject), state, method, installer].into_iter().flatten().collect::<Vec<_>>().join(", ")
+    [Some(subject), chart_change(release), state, method, installer]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join(", ")
 }

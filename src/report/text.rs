@@ -1,30 +1,33 @@
 //! `-o text`: the report for a terminal.
 
 use super::entry::{Entry, Weight};
+use super::fields::Times;
 use super::line::{Line, Tone, join};
 use super::outline::{self, Section};
+use super::overview::{self, Block, Row, SCREEN};
 use super::{Detail, Summary, View, verdict};
-use crate::findings::{Fate, HeldRisk, Question, ReleaseStatus};
+use crate::findings::{Fate, Question, ReleaseStatus};
 use crate::helm::RevisionStatus;
 use crate::rules::Report;
 
+/// Wide enough for the name of any kind of risk.
+const LABEL_WIDTH: usize = 12;
+
 pub fn write(report: &Report, view: View) -> String {
-    let sections = outline::sections(report, view.detail);
+    let sections = outline::sections(report, view.detail, Times::Relative);
     let is_audit = report.question == Question::Audit;
-    let mut blocks = Vec::new();
+    let heading = |section: &Section| Line::new(Tone::Heading, 0, &section.heading);
+    // The heading of a lone release is that of the whole report.
+    let lone = sections.first().filter(|_| sections.len() == 1 && !is_audit);
+    let mut blocks = vec![lone.map(heading).into_iter().chain([verdict_line(report)]).collect::<Vec<_>>()];
+    blocks.extend(overview::blocks(report, &sections, view.detail).iter().map(block_lines));
     if is_audit && !sections.is_empty() {
         blocks.push(table(&sections));
     }
-    blocks.push(risk_lines(report));
-    let is_quiet = |section: &Section| {
-        section.release.installer.is_none()
-            && section.entries.is_empty()
-            && section.drift.is_empty()
-            && section.notes.is_empty()
-    };
-    for (index, section) in sections.iter().filter(|section| !(is_audit && is_quiet(section))).enumerate() {
-        let heading = if index == 0 { section.heading_with_context() } else { section.heading.clone() };
-        blocks.push(vec![Line::new(Tone::Heading, 0, heading)]);
+    for section in sections.iter().filter(|section| section.has_details()) {
+        if lone.is_none() {
+            blocks.push(vec![heading(section)]);
+        }
         let drift_heading = (!is_audit).then(|| drift_heading(section));
         for (heading, entries) in
             [(None, &section.entries), (drift_heading, &section.drift), (Some("Hooks"), &section.hooks)]
@@ -36,28 +39,35 @@ pub fn write(report: &Report, view: View) -> String {
         }
         blocks.push(section.notes.iter().map(|note| note_line(note)).collect());
     }
-    blocks.push(report.errors().flat_map(str::lines).map(|line| Line::new(Tone::Alarm, 0, line)).collect());
     blocks.push(report.notes().map(|note| note_line(note)).collect());
-    blocks.push(vec![last_line(report)]);
-    blocks.iter().filter(|block| !block.is_empty()).map(|block| join(block, view.color)).collect::<Vec<_>>().join("\n")
+    blocks.retain(|block| !block.is_empty());
+    // A terminal shows the end of a long report.
+    if blocks.iter().map(|block| block.len() + 1).sum::<usize>() > SCREEN {
+        blocks.push(vec![verdict_line(report)]);
+    }
+    blocks.iter().map(|block| join(block, view.color)).collect::<Vec<_>>().join("\n")
 }
 
-fn risk_lines(report: &Report) -> Vec<Line> {
-    let mut lines = Vec::new();
-    for HeldRisk { risk, .. } in report.risks() {
-        lines.push(Line::new(Tone::Changed, 2, format!("{:12}{}", risk.kind.name(), risk.message)));
-        lines.extend(risk.hint.iter().map(|hint| Line::new(Tone::Faint, 14, hint)));
-    }
-    if !lines.is_empty() {
-        lines.insert(0, Line::new(Tone::Heading, 0, "Risks"));
-    }
+fn block_lines(block: &Block) -> Vec<Line> {
+    let rows = block.rows.iter().flat_map(|row| row_lines(row, block.tone));
+    [Line::new(Tone::Heading, 0, block.title)].into_iter().chain(rows).collect()
+}
+
+pub fn row_lines(row: &Row, tone: Tone) -> Vec<Line> {
+    let width = if row.label.is_empty() { 0 } else { LABEL_WIDTH };
+    let mut lines = vec![Line::new(tone, 2, format!("{:width$}{}", row.label, row.text)).aside(&row.aside)];
+    lines.extend(row.hint.iter().map(|hint| Line::new(Tone::Faint, 2 + width, hint)));
     lines
 }
 
-/// Failures, warnings, doubts and drift that stays: all that is not a difference between two bodies.
+/// Risks, failures, warnings, doubts and drift that stays: all that is not a difference between two bodies.
 pub fn remarks(report: &Report) -> String {
-    let mut lines = Vec::new();
-    for section in outline::sections(report, Detail::Normal) {
+    let sections = outline::sections(report, Detail::Normal, Times::Relative);
+    let mut lines: Vec<_> = overview::risks(&sections).iter().flat_map(|row| row_lines(row, Tone::Plain)).collect();
+    if !lines.is_empty() {
+        lines.insert(0, Line::new(Tone::Heading, 0, "Risks"));
+    }
+    for section in sections {
         for entry in section.entries.iter().chain(&section.hooks) {
             let remarks = &entry.lines[..entry.remarks];
             if !remarks.is_empty() || entry.weight == Weight::Remark {
@@ -73,7 +83,7 @@ pub fn remarks(report: &Report) -> String {
     lines.extend(report.notes().map(|note| note_line(note)));
     let summary = Summary::of(report);
     if summary.reject + summary.unknown > 0 {
-        lines.push(last_line(report));
+        lines.push(verdict_line(report));
     }
     join(&lines, false)
 }
@@ -108,7 +118,7 @@ fn note_line(note: &str) -> Line {
     Line::new(Tone::Changed, 0, format!("Note: {note}"))
 }
 
-fn last_line(report: &Report) -> Line {
+fn verdict_line(report: &Report) -> Line {
     let summary = Summary::of(report);
     let is_alarming = summary.unknown > 0 || report.question == Question::Upgrade && summary.reject > 0;
     let text = format!("{} {}", verdict::headline(report), verdict::counts(report));
@@ -128,7 +138,7 @@ pub fn audit_row(Section { release, .. }: &Section) -> [String; 7] {
         release.status.revision().map_or("?".into(), |revision| revision.to_string()),
         release.status.name().unwrap_or_default(),
         count(resources.len()),
-        count(resources.iter().filter(|resource| !resource.drift.is_empty()).count() - missing),
+        count(resources.iter().filter(|resource| !resource.drift.is_empty()).count()),
         count(missing),
     ]
 }

@@ -3,8 +3,8 @@
 use serde_json::Value;
 use similar::{ChangeTag, DiffOp, DiffTag, TextDiff};
 
-use super::Detail;
 use super::line::{Line, Tone, counted};
+use super::{Detail, compact};
 use crate::manifest::yaml;
 
 pub const INDENT: usize = 6;
@@ -13,7 +13,20 @@ const MAX_LINES: usize = 40;
 const MAX_WIDTH: usize = 200;
 const CONTEXT_CHARACTERS: usize = 40;
 
+/// The tone and the lead of an unchanged, an old and a new line.
+type Marks = [(Tone, &'static str); 3];
+
+/// `-` and `+` always say what the upgrade removes and adds.
 pub fn lines(old: Option<&Value>, new: Option<&Value>, detail: Detail) -> Vec<Line> {
+    marked(old, new, detail, [(Tone::Faint, " "), (Tone::Removed, "-"), (Tone::Added, "+")])
+}
+
+pub fn drift_lines(stored: Option<&Value>, live: Option<&Value>, detail: Detail) -> Vec<Line> {
+    marked(stored, live, detail, [(Tone::Faint, "       "), (Tone::Plain, "stored:"), (Tone::Changed, "live:  ")])
+}
+
+fn marked(old: Option<&Value>, new: Option<&Value>, detail: Detail, marks: Marks) -> Vec<Line> {
+    let most = if old.and(new).is_some() { MAX_LINES } else { MAX_LINES / 2 };
     let (old, new) = texts(old, new, detail);
     let diff = TextDiff::from_lines(&old, &new);
     let mut lines = Vec::new();
@@ -24,15 +37,16 @@ pub fn lines(old: Option<&Value>, new: Option<&Value>, detail: Detail) -> Vec<Li
         }
         for op in &hunk {
             // Of a long replaced block, the start of both sides tells more than all of the old one.
-            let room = MAX_LINES.saturating_sub(shown).div_ceil(if op.tag() == DiffTag::Replace { 2 } else { 1 });
+            let room = most.saturating_sub(shown).div_ceil(if op.tag() == DiffTag::Replace { 2 } else { 1 });
             let skip = if detail == Detail::Full { 0 } else { common_start(&diff, op) };
             let mut counts = [0; 3];
             for change in diff.iter_changes(op) {
-                let (side, tone, sign) = match change.tag() {
-                    ChangeTag::Equal => (0, Tone::Faint, ' '),
-                    ChangeTag::Delete => (1, Tone::Removed, '-'),
-                    ChangeTag::Insert => (2, Tone::Added, '+'),
+                let side = match change.tag() {
+                    ChangeTag::Equal => 0,
+                    ChangeTag::Delete => 1,
+                    ChangeTag::Insert => 2,
                 };
+                let (tone, sign) = marks[side];
                 counts[side] += 1;
                 if counts[side] > room && detail != Detail::Full {
                     left_out += usize::from(side > 0);
@@ -71,9 +85,14 @@ fn texts(old: Option<&Value>, new: Option<&Value>, detail: Detail) -> (String, S
             }
             _ => format!("{text}\n"),
         },
-        _ => yaml::write(value),
+        _ if detail == Detail::Full && !is_list_of_strings(value) => yaml::write(value),
+        _ => compact::lines(value).join("\n") + "\n",
     });
     if natural.0 == natural.1 { both(&|value| format!("{value}\n")) } else { natural }
+}
+
+fn is_list_of_strings(value: &Value) -> bool {
+    value.as_array().is_some_and(|items| items.iter().all(Value::is_string))
 }
 
 /// Where one line is replaced by another, how many characters they share at the start.
@@ -86,7 +105,7 @@ fn common_start(diff: &TextDiff<'_, '_, str>, op: &DiffOp) -> usize {
 }
 
 /// The part of a long line that starts a little before the character `from`.
-fn window(text: &str, from: usize) -> String {
+pub fn window(text: &str, from: usize) -> String {
     if text.chars().nth(MAX_WIDTH).is_none() {
         return text.to_owned();
     }

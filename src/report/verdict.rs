@@ -92,7 +92,14 @@ pub fn exit_status(report: &Report, fail_on: &[FailOn]) -> u8 {
 }
 
 /// What matters most, without the counts.
-pub(super) fn headline(report: &Report) -> &'static str {
+pub(super) fn headline(report: &Report) -> String {
+    match report.risks().len() {
+        0 => outcome(report).to_owned(),
+        count => format!("{} {} to review.", outcome(report), counted(count, "risk")),
+    }
+}
+
+fn outcome(report: &Report) -> &'static str {
     let summary = Summary::of(report);
     match report.question {
         _ if summary.unknown > 0 => "Could not check everything.",
@@ -115,45 +122,48 @@ fn unsettled(report: &Report) -> usize {
     report.releases().filter(|release| release.status.is_unsettled()).count()
 }
 
+/// "drifted" always counts objects.
 pub(super) fn counts(report: &Report) -> String {
     let summary = Summary::of(report);
-    let sentence = |parts: &[(usize, &str)]| {
-        let parts: Vec<_> =
-            parts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
-        (!parts.is_empty()).then(|| parts.join(", ") + ".")
-    };
-    let objects = match report.question {
-        Question::Audit => Some(format!(
-            "{} in {}.",
-            counted(report.objects().count(), "object"),
-            counted(report.releases().count(), "release")
-        )),
-        Question::Upgrade => sentence(&[
-            (summary.add, "to add"),
-            (summary.change, "to change"),
-            (summary.remove, "to remove"),
-            (summary.keep, "leaving the release"),
-            (summary.reject, "rejected"),
-            (summary.unchanged, "unchanged"),
-            (summary.hooks, if summary.hooks == 1 { "hook differs" } else { "hooks differ" }),
-        ]),
-    };
-    let drift = match report.question {
-        Question::Audit => sentence(&[
-            (report.objects().filter(|it| !it.drift.is_empty()).count(), "drifted"),
-            (summary.reject, "would fail an upgrade"),
-            (unsettled(report), "failed or pending"),
-        ]),
-        Question::Upgrade => sentence(&[
-            (summary.drifted, "drifted"),
-            (summary.drift_kept, "left in place"),
-            (summary.drift_adopted, "adopted"),
-        ]),
+    let drifted = report.objects().filter(|object| !object.drift.is_empty()).count();
+    let sentences = if report.question == Question::Audit {
+        let (objects, releases) = (report.objects().count(), report.releases().count());
+        let troubles =
+            [(drifted, "drifted"), (summary.reject, "would fail an upgrade"), (unsettled(report), "failed or pending")];
+        [format!("{} in {}.", counted(objects, "object"), counted(releases, "release")), sentence(&troubles)]
+    } else {
+        let staying = report.objects().filter(|object| object.drift.iter().any(|drift| drift.fate == Fate::Kept));
+        [actions(&summary), sentence(&[(drifted, "drifted"), (staying.count(), "still drifted afterwards")])]
     };
     let limits = sentence(&[
         (summary.unknown, "not checked"),
         (summary.unverified, "not verified"),
         (summary.ignored, "ignored"),
+        (summary.accepted, if summary.accepted == 1 { "risk accepted" } else { "risks accepted" }),
     ]);
-    [objects, drift, limits].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    sentences.into_iter().chain([limits]).filter(|sentence| !sentence.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+pub(super) fn actions(summary: &Summary) -> String {
+    let objects = sentence(&[
+        (summary.add, "to add"),
+        (summary.change, "to change"),
+        (summary.remove, "to remove"),
+        (summary.keep, "leaving the release"),
+        (summary.reject, "rejected"),
+        (summary.unchanged, "unchanged"),
+        (summary.hooks, if summary.hooks == 1 { "hook differs" } else { "hooks differ" }),
+    ]);
+    match summary.restart {
+        0 => objects,
+        1 => format!("{objects} 1 workload restarts."),
+        count => format!("{objects} {count} workloads restart."),
+    }
+}
+
+/// Empty where every count is 0.
+fn sentence(parts: &[(usize, &str)]) -> String {
+    let parts: Vec<_> =
+        parts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+    if parts.is_empty() { String::new() } else { parts.join(", ") + "." }
 }

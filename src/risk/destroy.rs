@@ -1,13 +1,35 @@
 //! Data is deleted.
 
-use crate::findings::{Resource, Risk, RiskKind, Verdict};
+use super::object::Object;
+use crate::findings::{Risk, RiskKind};
 
-pub fn risk(resource: &Resource) -> Option<Risk> {
-    let Resource { kind, name, verdict, .. } = resource;
-    let data = resource.destroys.as_ref()?;
-    let message = match verdict {
-        Verdict::Remove if !resource.is_hook() => format!("{kind} {name} is removed, which deletes {data}"),
-        _ => format!("{kind} {name} deletes {data}"),
+pub fn risks(object: Object) -> Vec<Risk> {
+    let Some(data) = &object.destroys else { return Vec::new() };
+    let predicate = if object.is_hook() {
+        format!("is a hook that Helm deletes, and with it {data}")
+    } else if object.is_removed() {
+        format!("is removed, which deletes {data}")
+    } else {
+        format!("deletes {data}")
     };
-    Some(Risk::new(RiskKind::Destroy, message))
+    vec![object.risk(RiskKind::Destroy, &[], predicate)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::fixtures::{messages, resources};
+    use crate::findings::{Question, RiskKind};
+
+    #[test]
+    fn what_the_engine_says_is_lost_is_a_risk() {
+        for (after, data, expected) in [
+            ("", Some("its data"), "Claim a is removed, which deletes its data"),
+            ("Claim a size: 1", Some("its data"), "Claim a deletes its data"),
+            ("", None, ""),
+        ] {
+            let mut objects = resources("Claim a", after);
+            objects[0].destroys = data.map(str::to_owned);
+            assert_eq!(messages(RiskKind::Destroy, Question::Upgrade, objects), expected);
+        }
+    }
 }

@@ -3,26 +3,34 @@
 use serde_json::Value;
 
 use crate::diff::{FieldSet, Path, Shape, graft};
-use crate::findings::{Cause, Change, Drift, Resource, Verdict};
+use crate::findings::{Bodies, Cause, Change, Drift, Release, Resource, Verdict};
 use crate::manifest::Json;
-use crate::selector::{Pattern, Rules};
+use crate::selector::{Pattern, Rule, Rules};
 
 /// Returns how many objects, changes and drifted fields were taken out.
-pub fn apply(rules: &Rules, resources: &mut Vec<Resource>) -> usize {
+///
+/// What is taken out goes to [`Release::unlisted`], since it still happens, and other objects' risks depend on it.
+pub fn apply(rules: &Rules, release: &mut Release) -> usize {
+    if rules.ignore.is_empty() {
+        return 0;
+    }
     let mut ignored = 0;
-    if !rules.ignore.is_empty() {
-        resources.retain_mut(|resource| {
-            let (count, stays) = apply_to(rules, resource);
+    for resources in [&mut release.objects, &mut release.hooks] {
+        for mut resource in std::mem::take(resources) {
+            let namespace = resource.namespace.as_ref().unwrap_or(&release.namespace);
+            let in_scope =
+                rules.ignore.iter().filter(|rule| rule.selector.applies_in(namespace, release.name.as_deref()));
+            let (count, stays) = apply_to(&in_scope.collect::<Vec<_>>(), &mut resource, &mut release.unlisted);
             ignored += count;
-            stays
-        });
+            if stays { &mut *resources } else { &mut release.unlisted }.push(resource);
+        }
     }
     ignored
 }
 
-fn apply_to(rules: &Rules, resource: &mut Resource) -> (usize, bool) {
+fn apply_to(rules: &[&Rule], resource: &mut Resource, unlisted: &mut Vec<Resource>) -> (usize, bool) {
     let Resource { kind, name, shape, changes, drift, .. } = resource;
-    let for_anyone = rules.ignore.iter().filter(|rule| rule.manager.is_none());
+    let for_anyone = rules.iter().filter(|rule| rule.manager.is_none());
     let patterns: Vec<&Pattern> = for_anyone.flat_map(|rule| rule.selector.patterns(kind, name)).collect();
     if patterns.iter().any(|pattern| pattern.is_empty()) && !resource.verdict.is_reject() {
         return (usize::from(resource.verdict != Verdict::Unchanged || !drift.is_empty()), false);
@@ -31,7 +39,7 @@ fn apply_to(rules: &Rules, resource: &mut Resource) -> (usize, bool) {
 
     let ignores_drift = |drift: &mut Drift| {
         is_covered(&drift.field, &drift.stored, &drift.live)
-            || rules.ignore.iter().any(|rule| rule.covers(kind, name, &drift.field, drift.manager.as_deref()))
+            || rules.iter().any(|rule| rule.covers(kind, name, &drift.field, drift.manager.as_deref()))
     };
     let ignored_drift: Vec<Drift> = drift.extract_if(.., ignores_drift).collect();
     let drifted: FieldSet = ignored_drift.iter().map(|drift| &drift.field).collect();
@@ -43,20 +51,39 @@ fn apply_to(rules: &Rules, resource: &mut Resource) -> (usize, bool) {
     let ignored_changes: Vec<Change> = changes.extract_if(.., ignores_change).collect();
     let changed: FieldSet = ignored_changes.iter().map(|change| &change.field).collect();
 
-    if let (false, Some(before), Some(after)) =
-        (ignored_changes.is_empty(), &resource.bodies.before, &mut resource.bodies.after)
-    {
+    let count = ignored_changes.len() + ignored_drift.iter().filter(|drift| !changed.touches(&drift.field)).count();
+    if !ignored_changes.is_empty() {
+        unlisted.push(with_changes(resource, ignored_changes));
+        undo(resource, &changed);
+    }
+    (count, true)
+}
+
+fn with_changes(resource: &Resource, changes: Vec<Change>) -> Resource {
+    Resource {
+        api_version: resource.api_version.clone(),
+        kind: resource.kind.clone(),
+        namespace: resource.namespace.clone(),
+        name: resource.name.clone(),
+        events: resource.events.clone(),
+        verdict: resource.verdict.clone(),
+        bodies: Bodies { before: resource.bodies.before.clone(), after: resource.bodies.after.clone() },
+        changes,
+        ..Resource::default()
+    }
+}
+
+/// Makes the object look as if these fields stayed as they are.
+fn undo(resource: &mut Resource, fields: &FieldSet) {
+    let Bodies { before, after } = &mut resource.bodies;
+    if matches!(resource.verdict, Verdict::Change { adopts: false, .. }) && resource.changes.is_empty() {
+        resource.verdict = Verdict::Unchanged;
+        after.clone_from(before);
+    } else if let (Some(before), Some(after)) = (before, after) {
         let mut value = after.value();
-        graft(&mut value, &before.value(), &changed, shape);
+        graft(&mut value, &before.value(), fields, &resource.shape);
         *after = Json::new(&value);
     }
-    if matches!(resource.verdict, Verdict::Change { adopts: false, .. })
-        && !ignored_changes.is_empty()
-        && changes.is_empty()
-    {
-        resource.verdict = Verdict::Unchanged;
-    }
-    (ignored_changes.len() + ignored_drift.iter().filter(|drift| !changed.touches(&drift.field)).count(), true)
 }
 
 /// Whether the two values at `path` differ only in what the patterns match.

@@ -1,11 +1,14 @@
-//! Ignore rules and secret masking. A [`Report`] can only be made by applying them, so no writer sees more.
+//! Ignore rules, accepted risks and secret masking. A [`Report`] can only be made by applying them, so no writer sees more.
 
+mod accept;
+mod bodies;
+mod chart_version;
 mod ignore;
 pub mod mask;
 
 pub use mask::{scrub_helm_error, scrub_helm_text};
 
-use crate::findings::{Bodies, Findings, Resource, Verdict};
+use crate::findings::{Findings, Question, Release, Resource};
 use crate::risk;
 use crate::selector::Rules;
 
@@ -21,6 +24,8 @@ pub struct Report {
     findings: Findings,
     /// How many objects, changes and drifted fields the rules left out.
     pub ignored: usize,
+    /// How many risks they accepted.
+    pub accepted: usize,
 }
 
 impl std::ops::Deref for Report {
@@ -32,39 +37,36 @@ impl std::ops::Deref for Report {
 }
 
 impl Rules {
-    /// Without `prints_bodies`, only added objects keep their whole content, since masking it takes time.
+    /// `prints_bodies` says whether a format prints every object whole.
     pub fn apply(&self, mut findings: Findings, secrets: Secrets, prints_bodies: bool) -> Report {
         let question = findings.question;
-        let is_printed = |resource: &Resource| prints_bodies || resource.verdict == Verdict::Add && !is_crd(resource);
+        let is_printed = |resource: &Resource| prints_bodies || bodies::are_always_printed(resource);
         let mask = (secrets == Secrets::Masked).then(|| mask::Mask::of(&findings, self, is_printed));
-        let mut ignored = 0;
-        for release in findings.releases_mut() {
-            ignored += ignore::apply(self, &mut release.objects) + ignore::apply(self, &mut release.hooks);
-            risk::assess(release, question);
-            for resource in release.resources_mut() {
-                if is_printed(resource) {
-                    add_patch(resource);
-                } else {
-                    resource.bodies = Bodies::default();
-                }
+        let kinds = findings.objects().chain(findings.hooks()).map(|it| (it.api_version.as_str(), it.kind.as_str()));
+        let mistakes = self.mistakes(kinds);
+        if let Some(cluster) = findings.clusters.iter_mut().find(|cluster| cluster.error.is_none()) {
+            cluster.notes.extend(mistakes);
+        }
+        for release in findings.releases_mut().filter(|_| question != Question::Audit) {
+            let rendered = release.chart_versions.rendered.take();
+            release.chart_versions.rendered = rendered.or_else(|| chart_version::from_labels(release));
+        }
+
+        let ignored = findings.releases_mut().map(|release| ignore::apply(self, release)).sum();
+        findings.clusters.iter_mut().for_each(|cluster| risk::assess(cluster, question));
+        let accepted = findings.releases_mut().map(|release| accept::apply(self, release)).sum();
+
+        for resource in findings.releases_mut().flat_map(Release::resources_mut) {
+            if prints_bodies {
+                bodies::add_patch(resource);
+            } else if !is_printed(resource) {
+                bodies::reduce(resource);
             }
         }
         // Last, so that nothing is derived from masked values.
         if let Some(mut mask) = mask {
             mask.apply(&mut findings);
         }
-        Report { findings, ignored }
-    }
-}
-
-fn is_crd(resource: &Resource) -> bool {
-    resource.kind == "CustomResourceDefinition"
-}
-
-fn add_patch(resource: &mut Resource) {
-    if let (true, Some(before), Some(after)) =
-        (resource.verdict.is_change(), &resource.bodies.before, &resource.bodies.after)
-    {
-        resource.patch = Some(json_patch::diff(&before.value(), &after.value()));
+        Report { findings, ignored, accepted }
     }
 }

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Selector;
 use super::pattern::{Pattern, Word};
+use super::{Acceptance, Selector};
 use crate::diff::Path;
 use crate::manifest::{self, yaml};
 
@@ -36,21 +36,15 @@ impl Rule {
     }
 
     fn from_entry(entry: Value) -> Result<Rule> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields, expecting = "a rule as text, or with the keys match and manager")]
-        struct Entry {
-            r#match: Option<String>,
-            manager: Option<String>,
-        }
         if let Value::String(selector) = entry {
             return Rule::new(Some(&selector), None);
         }
-        // Otherwise a forgotten value would widen the rule.
-        if let Some((key, _)) = entry.as_object().into_iter().flatten().find(|(_, value)| value.is_null()) {
-            bail!("`{key}` has no value");
-        }
-        let entry: Entry = serde_json::from_value(entry)?;
-        Rule::new(entry.r#match.as_deref(), entry.manager.as_deref())
+        let entry = Entry::read(entry)?;
+        ensure!(entry.risk.is_none(), "`risk` belongs under accept");
+        let is_scoped = entry.namespace.is_some() || entry.release.is_some();
+        let mut rule = Rule::new(entry.r#match.as_deref().or(is_scoped.then_some("*")), entry.manager.as_deref())?;
+        entry.narrow(&mut rule.selector)?;
+        Ok(rule)
     }
 
     pub fn covers(&self, kind: &str, name: &str, path: &Path, manager: Option<&str>) -> bool {
@@ -59,11 +53,54 @@ impl Rule {
     }
 }
 
+/// A rule in its long form.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a rule as text, or with keys such as match and manager")]
+struct Entry {
+    r#match: Option<String>,
+    manager: Option<String>,
+    namespace: Option<String>,
+    release: Option<String>,
+    risk: Option<String>,
+}
+
+impl Entry {
+    fn read(entry: Value) -> Result<Entry> {
+        // Otherwise a forgotten value would widen the rule.
+        if let Some((key, _)) = entry.as_object().into_iter().flatten().find(|(_, value)| value.is_null()) {
+            bail!("`{key}` has no value");
+        }
+        Ok(serde_json::from_value(entry)?)
+    }
+
+    fn narrow(&self, selector: &mut Selector) -> Result<()> {
+        for (word, text) in [(&mut selector.namespace, &self.namespace), (&mut selector.release, &self.release)] {
+            if let Some(text) = text {
+                ensure!(matches!(word, Word::Any), "`match` names the namespace or the release already");
+                *word = Word::new(text)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn acceptance(entry: Value) -> Result<Acceptance> {
+    if let Value::String(text) = entry {
+        return Acceptance::parse(&text);
+    }
+    let entry = Entry::read(entry)?;
+    ensure!(entry.manager.is_none(), "a risk has no `manager`");
+    let mut rule = Acceptance::new(entry.risk.as_ref().context("a rule needs `risk`")?, entry.r#match.as_deref())?;
+    entry.narrow(&mut rule.selector)?;
+    Ok(rule)
+}
+
 #[derive(Debug, Default)]
 pub struct Rules {
     pub ignore: Vec<Rule>,
+    pub accept: Vec<Acceptance>,
     /// What controllers routinely add, which is not drift.
-    controllers: Vec<Rule>,
+    pub(super) controllers: Vec<Rule>,
     secrets: Vec<Selector>,
 }
 
@@ -86,6 +123,7 @@ impl Rules {
             _version: u64,
             ignore: Option<Vec<Value>>,
             ignore_managers: Option<Vec<String>>,
+            accept: Option<Vec<Value>>,
             controllers: Option<Vec<Value>>,
             secrets: Option<Vec<String>>,
         }
@@ -103,6 +141,7 @@ impl Rules {
         let managers = file.ignore_managers.iter().flatten().map(|manager| Rule::new(None, Some(manager)));
         let mut parsed = Rules {
             ignore: rules(file.ignore).chain(managers).collect::<Result<_>>().context("under ignore")?,
+            accept: file.accept.into_iter().flatten().map(acceptance).collect::<Result<_>>().context("under accept")?,
             controllers: rules(file.controllers).collect::<Result<_>>().context("under controllers")?,
             secrets: Vec::new(),
         };
@@ -117,7 +156,14 @@ impl Rules {
 
     /// Whether a controller is known to write this field.
     pub fn is_routine(&self, kind: &str, name: &str, path: &Path, manager: &str) -> bool {
-        self.controllers.iter().chain(&BUILT_IN.controllers).any(|rule| rule.covers(kind, name, path, Some(manager)))
+        let mut rules = self.controllers.iter().chain(&BUILT_IN.controllers);
+        rules.any(|rule| !rule.selector.is_scoped() && rule.covers(kind, name, path, Some(manager)))
+    }
+
+    /// Of all the user's rules.
+    pub(super) fn selectors(&self) -> impl Iterator<Item = &Selector> {
+        let of_rules = self.ignore.iter().chain(&self.controllers).map(|rule| &rule.selector);
+        of_rules.chain(self.accept.iter().map(|rule| &rule.selector)).chain(&self.secrets)
     }
 
     pub fn holds_secrets(&self, kind: &str, name: &str) -> bool {

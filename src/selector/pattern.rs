@@ -85,6 +85,29 @@ impl Pattern {
         self.after(path).contains(&self.0.len())
     }
 
+    /// Why no object of this shape can have the path.
+    pub(super) fn fault_in(&self, mut shape: &Shape) -> Option<String> {
+        let mut path = String::new();
+        for segment in &self.0 {
+            match segment {
+                Segment::Field(_) if shape.is_keyed() && !path.ends_with("[]") => {
+                    return Some(format!("{path} is a list, so write {path}[*]"));
+                }
+                // A shape knows neither `status` nor the keys of a map.
+                Segment::Field(Word::Exact(name)) if name != "status" && !shape.map => {
+                    path = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
+                    if shape.lacks(name) {
+                        return Some(format!("there is no field {path}"));
+                    }
+                    shape = shape.field(name);
+                }
+                Segment::Field(_) | Segment::AnyDepth => return None,
+                _ => path += "[]",
+            }
+        }
+        None
+    }
+
     /// Calls `visit` on each outermost match in `value`, which stands at `path` in an object of shape `root`.
     pub fn visit(&self, path: &Path, value: &mut Value, root: &Shape, visit: &mut dyn FnMut(&mut Value)) {
         self.descend(&self.after(path), value, root.at(path), visit);

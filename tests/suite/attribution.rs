@@ -25,9 +25,8 @@ fn helmfile_streams_several_releases_in_several_namespaces() {
     let heading =
         |name: &str, namespace: &str| format!("Release {name} in {}-{namespace}, revision 1", scene.namespace);
     let expected = [
-        &heading("one", "x"),
+        &format!("2 unchanged releases: {0}-x/one and {0}-y/three", scene.namespace),
         &heading("two", "x"),
-        &heading("three", "y"),
         "+ ConfigMap two-a",
         "1 to add, 5 unchanged",
     ];
@@ -38,7 +37,7 @@ fn helmfile_streams_several_releases_in_several_namespaces() {
 fn releases_of_one_kind_are_told_apart_by_their_names() {
     let scene = scene_with("@config {{ .Release.Name }}");
     scene.must("helm install one $NS; helm install two $NS");
-    scene.run("(helm template one $NS; helm template two $NS) | drift -f -").expect(0, &["Release one", "Release two"]);
+    scene.run("(helm template one $NS; helm template two $NS) | drift -f -").expect(0, &["/one and ", "/two"]);
     scene
         .run("helm template three $NS | drift -f - -n $NS")
         .expect(2, &["with its objects renamed, or a new one", "--release"]);
@@ -50,7 +49,7 @@ fn a_new_release_beside_an_installed_one_is_a_first_install() {
     let scene = scene_with(NAMED);
     scene.must("helm install app $NS");
     let both = "(helm template app $NS; helm template app-staging $NS) | drift -f -";
-    scene.run(both).expect(1, &["Release app in", "first install", "2 to add, 2 unchanged"]);
+    scene.run(both).expect(1, &["/app\n", "first install", "2 to add, 2 unchanged"]);
     scene.run("helm template app-staging $NS | drift -f -").expect(2, &["--release"]);
 }
 

@@ -75,7 +75,7 @@ fn what_an_interrupted_upgrade_left_is_drift() {
         scene.must("k get secret sh.helm.release.v1.app.v1 -o json | sed /resourceVersion/d > first.json");
         scene.chart("@web image: 'web:2', resources: {limits: {cpu: 0.5}}, env: [{name: A}] | hostPID: true");
         scene.must("helm upgrade app chart; k delete secret -l owner=helm; k create -f first.json");
-        let fields = ["+ web:2", "env[name=A]", "hostPID", "by helm", "was interrupted", "3 drifted"];
+        let fields = ["live:   web:2", "env[name=A]", "hostPID", "by helm", "was interrupted", "3 drifted fields"];
         scene.run("drift audit").expect(1, &fields).lacks(&["cpu"]);
     }
 }

@@ -20,6 +20,7 @@ mod properties;
 mod random_workloads;
 mod record_size;
 mod reports;
+mod risks;
 mod roles;
 mod rules;
 mod safety;

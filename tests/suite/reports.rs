@@ -139,7 +139,7 @@ fn the_servers_warnings_stand_with_their_object() {
     scene.chart("@web - | hostPID: true");
     scene
         .run("piped -n $NS")
-        .expect(1, &["+ Deployment web\n    warning: would violate PodSecurity \"baseline:latest\""]);
+        .expect(1, &["privilege risk\n    warning: would violate PodSecurity \"baseline:latest\""]);
 }
 
 #[test]
@@ -150,4 +150,26 @@ fn the_json_schema_is_that_of_the_types() {
         std::fs::write(path, &schema).unwrap();
     }
     assert!(std::fs::read_to_string(path).unwrap() == schema, "run with INSTA_UPDATE=always to write it anew");
+}
+
+#[test]
+fn a_crd_is_summed_up_by_its_fields() {
+    let scene = Scene::installed(4, "@crd properties: {old: {type: string}, size: {type: string, description: a}}");
+    scene.chart("@crd properties: {new: {type: string, description: b}, size: {type: integer, description: b}}");
+    let summary = "    spec.versions[0].schema\n      - spec.old\n      ~ spec.size (type)\n      + spec.new\n";
+    scene.run("piped").expect(1, &[summary]).lacks(&["description"]);
+}
+
+#[test]
+fn many_releases_share_the_first_screen() {
+    let scene = Scene::new(4);
+    scene.chart(
+        "@config {{ .Release.Name }} | - | labels: {helm.sh/chart: 'chart-{{ .Chart.Version }}', release: {{ .Release.Name }} }
+         {{ range until (int .Values.open) }}
+         @service {{ $.Release.Name }}{{ . }} | type: NodePort, ports: [{port: 80}] | labels: {release: {{ $.Release.Name }} }
+         {{ end }}",
+    );
+    scene.must("for r in a b c; do helm install $r chart; helm template $r chart > $r.yaml; done");
+    scene.must("sed -i s/1.0.0/1.1.0/ chart/Chart.yaml; helm template b chart --set open=14 > b.yaml");
+    snapshot!(scene, "many_releases", scene.run("drift -f a.yaml -f b.yaml -f c.yaml --summary"));
 }

@@ -67,3 +67,36 @@ fn a_users_controller_is_no_drift() {
     scene.run("drift audit --config rules.yaml").expect(0, &["no drift"]);
     scene.run("drift audit --config absent.yaml").expect(2, &["cannot read absent.yaml"]);
 }
+
+#[test]
+fn a_rule_takes_short_names_and_a_scope_and_a_mistyped_one_is_named() {
+    let scene = Scene::installed(4, "@web");
+    scene.chart("@web image: 'web:2'");
+    for rule in ["deploy/web", "deployments", "deploy/$NS/web", "app@deploy"] {
+        scene.run(&format!("piped --ignore {rule}")).expect(0, &[]).lacks(&["matches nothing"]);
+    }
+    for rule in ["deploy/elsewhere/web", "other@deploy", "Job"] {
+        scene.run(&format!("piped --ignore {rule}")).expect(1, &[]).lacks(&["matches nothing"]);
+    }
+    scene
+        .run("piped --ignore Deploymnet/web")
+        .expect(1, &["Deploymnet/web matches nothing", "did you mean Deployment?"]);
+    scene.run("piped --secret cm:dta.password").expect(1, &["there is no field dta"]);
+}
+
+#[test]
+fn the_table_of_kinds_agrees_with_the_server() {
+    let served = Scene::new(4).must("k api-resources --no-headers");
+    let table = include_str!("../../src/selector/kinds.txt");
+    let rows = served.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+    let mut compared = 0;
+    for row in rows {
+        if let [_, short_names, api_version, _, kind] = row[..]
+            && let Some(line) = table.lines().find(|line| line.split(' ').take(2).eq([api_version, kind]))
+        {
+            assert_eq!(line, format!("{api_version} {kind} {}", short_names.replace(',', " ")));
+            compared += 1;
+        }
+    }
+    assert!(compared > 20, "{served}");
+}

@@ -63,7 +63,7 @@ fn status_is_data_without_the_subresource() {
         scene.chart(&mode("two"));
         scene.run("piped").expect(1, &["status.mode"]);
         scene.must(r#"k patch widgets.$NS.example.com w --type=merge -p '{"status": {"mode": "mine"}}'"#);
-        scene.run("drift audit").expect(1, &["+ mine"]);
+        scene.run("drift audit").expect(1, &["live:   mine"]);
     }
 }
 
