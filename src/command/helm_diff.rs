@@ -99,7 +99,7 @@ async fn compare(
             let mut upgrade = session.render(snapshot, render, flags, secrets).await?;
             // helm-diff's formats have no place for what further renders would find.
             if let Some(chart) = &mut upgrade.chart {
-                chart.value_findings = None;
+                (chart.value_findings, chart.adopting_flags) = (None, None);
             }
             // helm-diff fails here too, and its callers rely on that.
             if let Some(message) = upgrade.render_failure {

@@ -99,6 +99,8 @@ pub struct Drift {
     /// When that manager last wrote to the object.
     pub time: Option<String>,
     pub fate: Fate,
+    /// The Helm flag that would keep the edit, quoted for a shell.
+    pub adopt: Option<String>,
     pub hint: Option<String>,
 }
 
@@ -115,7 +117,16 @@ pub enum Fate {
 
 impl Drift {
     pub fn of_object(fate: Fate) -> Drift {
-        Drift { field: Path::default(), stored: None, live: None, manager: None, time: None, fate, hint: None }
+        Drift {
+            field: Path::default(),
+            stored: None,
+            live: None,
+            manager: None,
+            time: None,
+            fate,
+            adopt: None,
+            hint: None,
+        }
     }
 }
 

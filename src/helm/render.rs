@@ -77,6 +77,8 @@ pub struct Rendered {
 pub enum Variation<'a> {
     /// These take the place of the user's values, whether or not they fit the chart's schema.
     Values(&'a Value),
+    /// These follow the user's flags. Each is one argument, as in `--set=a=1`.
+    Flags(&'a [String]),
 }
 
 /// What `helm template` is told of the cluster and the release.
@@ -109,6 +111,10 @@ impl Render {
                 let mut theirs = self.inputs.arguments(&self.flags, |flag| is_passed(flag) && !gives_values(flag))?;
                 theirs.flags.extend(["--values=-".into(), "--skip-schema-validation".into()]);
                 self.dry_run_with(helm, history, &theirs.flags, &to_yaml(values)?).await
+            }
+            Variation::Flags(flags) => {
+                let theirs = self.inputs.arguments(&self.flags, is_passed)?;
+                self.dry_run_with(helm, history, &[&theirs.flags, flags].concat(), self.inputs.stdin()).await
             }
         }
     }
@@ -174,9 +180,16 @@ impl Render {
     }
 
     fn reuses_values(&self) -> bool {
-        let gives_values = self.flags.values_of("values").chain(self.flags.assignments()).next().is_some();
-        let asked = self.flags.is_on("reuse-values") || self.flags.is_on("reset-then-reuse-values");
-        !self.flags.is_on("reset-values") && (asked || !gives_values)
+        if self.says_whether_to_reuse() { !self.flags.is_on("reset-values") } else { !self.gives_values() }
+    }
+
+    /// Without a flag that says so, Helm reuses the last release's values only if it is given none.
+    pub fn says_whether_to_reuse(&self) -> bool {
+        ["reset-values", "reuse-values", "reset-then-reuse-values"].iter().any(|flag| self.flags.is_on(flag))
+    }
+
+    pub fn gives_values(&self) -> bool {
+        self.flags.values_of("values").chain(self.flags.assignments()).next().is_some()
     }
 
     /// After `--`, a name that starts with a dash is no flag.

@@ -3,6 +3,7 @@
 //! Its stages are `read`, `prepare` (per release, pure), `predict` (per object, the dry runs), `explain` (per object,
 //! pure) and `effects` (per object, what controllers do next). `docs/architecture.md` follows one object through them.
 
+mod adopt;
 mod check;
 mod crds;
 mod effects;
@@ -21,7 +22,9 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 
 pub use explain::manifests::{Pairing, compare};
-pub use upgrade::{Applier, ApplyFlags, Coverage, Operation, RenderedChart, SecondRender, Upgrade, ValueFindings};
+pub use upgrade::{
+    Applier, ApplyFlags, Coverage, Edit, Operation, RenderedChart, SecondRender, Upgrade, ValueFindings,
+};
 
 use crate::findings::Release;
 use crate::selector::Rules;
@@ -73,6 +76,9 @@ pub async fn run(
     checked.sort_unstable_by_key(|(order, ..)| *order);
     for (_, index, resource) in checked {
         releases[index].add(resource);
+    }
+    for (upgrade, release) in upgrades.iter().zip(&mut releases) {
+        adopt::add_flags(upgrade, release, &settings.rules).await;
     }
     releases
 }

@@ -5,7 +5,9 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 use futures_util::future::{LocalBoxFuture, Shared};
+use serde_json::Value;
 
+use crate::diff::Path;
 use crate::findings::{Change, Risk};
 use crate::helm::{HELM_COMMAND, History, ReleaseState, RevisionStatus, Version};
 use crate::manifest::{Document, Json, ObjectId, Role};
@@ -101,7 +103,18 @@ pub struct RenderedChart {
     pub value_changes: Vec<Change>,
     /// This may run Helm again, so it is awaited beside the dry runs.
     pub value_findings: Option<Shared<LocalBoxFuture<'static, ValueFindings>>>,
+    pub adopting_flags: Option<AdoptingFlags>,
     pub second_render: Option<SecondRender>,
+}
+
+/// For each edit, the Helm flag that would keep it. This runs Helm again.
+pub type AdoptingFlags = Box<dyn Fn(Vec<Edit>) -> LocalBoxFuture<'static, Vec<Option<String>>>>;
+
+/// A drifted field of a rendered object.
+pub struct Edit {
+    pub object: ObjectId,
+    pub field: Path,
+    pub live: Value,
 }
 
 #[derive(Clone, Default)]

@@ -92,7 +92,7 @@ impl Writer<'_> {
         let mut lines = vec![Line::new(Tone::Plain, 4, change.field.to_string()).aside(asides.join("; "))];
         let [live, predicted] = [&change.live, &change.predicted].map(|value| without_key(&change.field, value));
         lines.extend(values::lines(live.as_ref(), predicted.as_ref(), self.detail));
-        lines.extend(drift.first().and_then(|drift| drift.hint.as_deref()).map(Line::hint));
+        lines.extend(drift.iter().take(1).flat_map(|drift| hints(drift)));
         lines
     }
 
@@ -107,7 +107,7 @@ impl Writer<'_> {
         let mut lines = vec![Line::new(Tone::Plain, 4, drifted_field(drift)).aside(self.origin(drift) + fate)];
         let [stored, live] = [&drift.stored, &drift.live].map(|value| without_key(&drift.field, value));
         lines.extend(values::drift_lines(stored.as_ref(), live.as_ref(), self.detail));
-        lines.extend(drift.hint.as_deref().map(Line::hint));
+        lines.extend(hints(drift));
         lines
     }
 
@@ -190,4 +190,9 @@ impl<'a> DriftIndex<'a> {
         let above = (1..=field.0.len()).rev().find_map(|end| self.exact.get(&field.0[..end]));
         above.or(self.below.get(&field.0[..])).map_or(&[], Vec::as_slice)
     }
+}
+
+fn hints(drift: &Drift) -> impl Iterator<Item = Line> {
+    let adopt = drift.adopt.iter().map(|flag| Line::hint(&format!("to keep the edit, add {flag}")));
+    drift.hint.iter().map(|text| Line::hint(text)).chain(adopt)
 }

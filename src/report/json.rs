@@ -227,6 +227,9 @@ struct Drift<'a> {
     /// When that manager last wrote to the object.
     time: Option<&'a str>,
     fate: Fate,
+    /// The Helm flag that would keep the edit, quoted for a shell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    adopt: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     hint: Option<&'a str>,
 }
@@ -396,6 +399,7 @@ impl<'a> Drift<'a> {
                 findings::Fate::Conflict => Fate::Conflict,
                 findings::Fate::Adopted => Fate::Adopted,
             },
+            adopt: drift.adopt.as_deref(),
             hint: drift.hint.as_deref(),
         }
     }

@@ -153,3 +153,77 @@ fn defaults_that_reuse_values_hides_are_named() {
         assert_eq!(named(&scene, "--reset-then-reuse-values"), [""; 0]);
     }
 }
+
+/// The flag for each drifted field that has one.
+fn adopting_flags(scene: &Scene, flags: &str) -> Vec<String> {
+    let report = counting_renders(scene, flags);
+    let drift = report["resources"].as_array().unwrap().iter().filter_map(|it| it["drift"].as_array()).flatten();
+    let mut flags = Vec::from_iter(drift.filter_map(|drift| drift["adopt"].as_str()).map(String::from));
+    flags.sort();
+    flags
+}
+
+#[test]
+fn the_printed_flags_keep_the_edits() {
+    for helm in [3, 4] {
+        let scene = Scene::new(helm);
+        scene.chart(
+            r#"apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: {{ .Values.web.count }}
+  paused: {{ .Values.web.paused }}
+  minReadySeconds: {{ default 3 .Values.wait }}
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec: {containers: [{name: web, image: "web:{{ default 1 .Values.image.tag }}", resources: {{ toJson .Values.resources }} }]}
+@config c | text: {{ quote .Values.text }}, other: "{{ .Values.unrelated }}" | annotations: {{ toJson .Values.annotations }}"#,
+        );
+        scene.write(
+            "chart/values.yaml",
+            "{web: {count: 2, paused: false}, image: {tag: ''}, unrelated: 2, text: a, annotations: {a.b/c: x}, \
+             resources: {limits: {cpu: 1}}}",
+        );
+        scene.must(
+            r#"helm install app chart --set unrelated=2
+            k scale deploy/web --replicas=5; k set image deploy/web web=web:15; k set resources deploy/web --limits=cpu=500m
+            k rollout pause deploy/web; k annotate --overwrite cm/c a.b/c=true; k patch deploy/web -p '{"spec": {"minReadySeconds": 9}}'
+            k patch cm/c -p '{"data": {"text": "{it'\''s, a\\b $HOME}"}}'"#,
+        );
+        let flags = adopting_flags(&scene, "--set unrelated=2");
+        let expected = [
+            r"--set 'text=\{it'\''s\, a\\b $HOME}'",
+            "--set resources.limits.cpu=500m",
+            "--set wait=9",
+            "--set web.count=5",
+            "--set web.paused=true",
+            r"--set-string 'annotations.a\.b/c=true'",
+            "--set-string image.tag=15",
+        ];
+        assert_eq!(flags, expected);
+        assert_eq!(scene.read("calls").lines().filter(|call| call.starts_with("upgrade")).count(), 4);
+        scene
+            .run("drift upgrade app chart")
+            .expect(if helm == 4 { 3 } else { 1 }, &["--reset-then-reuse-values --set web.count=5"]);
+        scene.must(&format!("helm upgrade app chart {}; drift audit", flags.join(" ")));
+        assert_eq!(scene.must("k get deploy/web -o jsonpath={.spec.replicas}"), "5");
+    }
+}
+
+#[test]
+fn no_flag_is_printed_that_changes_more_or_holds_a_secret() {
+    let scene = Scene::new(4);
+    scene.chart(
+        "@config c | a: {{ .Values.shared }}, b: {{ .Values.shared }}, fixed: x, password: {{ .Values.word }}
+         @secret s | stringData: {a: {{ .Values.hidden }} }",
+    );
+    scene.write("chart/values.yaml", "{shared: x, word: first-password, hidden: first-secret}");
+    scene.must(
+        r#"helm install app chart; k patch cm/c -p '{"data": {"a": "z", "fixed": "w", "password": "hunter2-hunter2"}}'
+        k patch secret/s -p '{"stringData": {"a": "second-secret"}}'"#,
+    );
+    assert_eq!(adopting_flags(&scene, ""), [""; 0]);
+    scene.run("drift upgrade app chart").lacks(&["hunter2", "second-secret"]);
+}

@@ -68,7 +68,7 @@ pub fn explain(
         let [stored, live] = manifests::shown_values(edit, &versions.shape);
         let (manager, time) = (suspect.manager.clone(), suspect.time.clone());
         let hint = suspect.hint().map(str::to_owned);
-        Some(Drift { field: edit.path.clone(), stored, live, manager, time, fate, hint })
+        Some(Drift { field: edit.path.clone(), stored, live, manager, time, fate, adopt: None, hint })
     };
     (
         changes.iter().map(|change| manifests::change(change, &versions.shape, cause(change))).collect(),

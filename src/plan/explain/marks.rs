@@ -38,7 +38,16 @@ pub fn changed(
         let warning = format!("its {key} is {live}: {}", hint.as_deref().unwrap_or("another tool claims it"));
         let (manager, time) = (manager.map(|it| it.name.clone()), manager.and_then(|it| it.time.clone()));
         Some((
-            Drift { field, stored: Some(stored.into()), live: Some(live.into()), manager, time, fate, hint },
+            Drift {
+                field,
+                stored: Some(stored.into()),
+                live: Some(live.into()),
+                manager,
+                time,
+                fate,
+                adopt: None,
+                hint,
+            },
             warning,
         ))
     };

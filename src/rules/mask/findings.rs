@@ -72,11 +72,16 @@ impl<'a> Mask<'a> {
         let places = places(resource);
         let (kind, name, shape) = (resource.kind.clone(), resource.name.clone(), resource.shape.clone());
         let holder = Holder { kind: &kind, name: &name, shape: &shape };
+        let unmasked = Vec::from_iter(resource.drift.iter().map(|it| (it.field.clone(), it.live.clone())));
         let changes = resource.changes.iter_mut().map(|it| (&mut it.field, [&mut it.live, &mut it.predicted]));
         let drift = resource.drift.iter_mut().map(|it| (&mut it.field, [&mut it.stored, &mut it.live]));
         for ((path, sides), place) in changes.chain(drift).zip(places) {
             sides.into_iter().flatten().for_each(|value| self.field(holder, path, place, value));
             self.path(path);
+        }
+        // The flag spells out the live value.
+        for (drift, (field, live)) in resource.drift.iter_mut().zip(unmasked) {
+            drift.adopt.take_if(|_| drift.field != field || drift.live != live);
         }
         for body in [&mut resource.bodies.before, &mut resource.bodies.after].into_iter().flatten() {
             let mut value = body.value();

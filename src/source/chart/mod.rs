@@ -14,7 +14,7 @@ use crate::helm::{
     Behavior, Capabilities, ChartFailure, Helm, MemoryDriver, ReleaseState, Render, Rendered, Variation, Version,
 };
 use crate::manifest::{Document, Json, ObjectId, Role, pair_by};
-use crate::plan::{Applier, ApplyFlags, Coverage, RenderedChart, SecondRender, Upgrade};
+use crate::plan::{Applier, ApplyFlags, Coverage, Edit, RenderedChart, SecondRender, Upgrade};
 use crate::snapshot::Snapshot;
 use crate::task::beside;
 use crds::Crds;
@@ -120,11 +120,19 @@ fn object_ids(rendered: &Result<Option<Rendered>>) -> Vec<ObjectId> {
 fn rendered_chart(renderer: Renderer, rendered: Rendered, state: &ReleaseState) -> RenderedChart {
     let (renderer, rendered) = (Rc::new(renderer), Rc::new(rendered));
     let last = state.history().map(|history| history.baseline.clone());
-    let prober = Prober::new(renderer.clone(), rendered.clone());
+    let prober = Rc::new(Prober::new(renderer.clone(), rendered.clone()));
+    let adopting_flags = {
+        let prober = prober.clone();
+        move |edits: Vec<Edit>| {
+            let prober = prober.clone();
+            async move { values::adopt::flags(&prober, &edits).await }.boxed_local()
+        }
+    };
     RenderedChart {
         record: rendered.json.clone(),
         version: rendered.record.chart.version.clone(),
         value_changes: last.as_ref().map(|last| values::changes(last, &prober.given)).unwrap_or_default(),
+        adopting_flags: Some(Box::new(adopting_flags)),
         second_render: (rendered.may_vary && last.is_some()).then(|| second_render(renderer, rendered)),
         value_findings: Some(async move { values::check(&prober, last.as_deref()).await }.boxed_local().shared()),
     }

@@ -13,13 +13,12 @@ const MOST_SEPARATE_RISKS: usize = 3;
 
 /// The values of the last release that this upgrade drops, where that looks like an accident.
 pub async fn forgotten(prober: &Prober, last_given: &Value, defaults: &Value) -> Vec<Risk> {
-    let flags = &prober.renderer.render.flags;
+    let render = &prober.renderer.render;
     let last = tree::leaves(last_given);
     let is_kept = |key: &Key| is_set(&prober.given, key);
     // A file that still has some of the last values is the same file, and the others were taken out of it.
-    let is_edited_file = flags.values_of("values").next().is_some() && last.keys().any(is_kept);
-    let has_chosen = ["reset-values", "reuse-values", "reset-then-reuse-values"].iter().any(|flag| flags.is_on(flag));
-    if is_edited_file || has_chosen {
+    let is_edited_file = render.flags.values_of("values").next().is_some() && last.keys().any(is_kept);
+    if is_edited_file || render.says_whether_to_reuse() {
         return Vec::new();
     }
     let dropped = last.into_iter().filter(|(key, value)| !is_kept(key) && differs(defaults, key, value));

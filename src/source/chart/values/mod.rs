@@ -1,5 +1,6 @@
 //! Checks the user's values against the chart and the last release. `docs/values.md` has the rules.
 
+pub(super) mod adopt;
 mod effects;
 mod known;
 mod lost;
