@@ -20,7 +20,13 @@ use crate::source::installed;
 
 pub async fn run(Settings { input, connections, rules, reporting }: Settings) -> Result<u8> {
     let settings = Arc::new(plan::Settings { rules: Arc::new(rules), counts_record_changes: false });
-    let question = if let Input::Installed { .. } = input { Question::Audit } else { Question::Upgrade };
+    let question = match input {
+        Input::Installed { .. } => Question::Audit,
+        Input::Rollback { .. } => Question::Rollback,
+        Input::Uninstall { .. } => Question::Uninstall,
+        Input::Helmfile(_) => Question::Deploy,
+        Input::Manifests { .. } | Input::Chart(..) => Question::Upgrade,
+    };
     let prints_bodies = reporting.outputs.iter().any(|output| output.format.prints_bodies(reporting.detail));
     let report_of = |clusters| settings.rules.apply(Findings { question, clusters }, reporting.secrets, prints_bodies);
     let report = match find(input, connections, &settings, reporting.secrets).await {

@@ -21,6 +21,8 @@ use crate::source::installed;
 
 pub async fn run(settings: Settings) -> Result<u8> {
     let Settings { connection, secrets, style, .. } = settings;
+    let is_rollback = matches!(settings.comparison, Comparison::Rollback { .. });
+    let question = if is_rollback { Question::Rollback } else { Question::Upgrade };
     let rules = Arc::new(settings.rules);
     let wanted = Arc::new(plan::Settings { rules: rules.clone(), counts_record_changes: true });
     let mut cluster = match settings.comparison {
@@ -63,7 +65,7 @@ pub async fn run(settings: Settings) -> Result<u8> {
     }
 
     cluster.notes.extend(settings.notes);
-    let findings = Findings { question: Question::Upgrade, clusters: vec![cluster] };
+    let findings = Findings { question, clusters: vec![cluster] };
     let report = rules.apply(findings, secrets, true);
     let summary = Summary::of(&report);
     let warning = if summary.reject > 0 { "WARNING: helmdrift predicts that Helm will fail.\n" } else { "" };

@@ -34,7 +34,7 @@ pub async fn find(
         };
         let mut cluster = session.run(None, async |it| beside(plan(it), it.read_crds(crds.iter())).await).await?;
         cluster.notes.extend(stream::note_on_installed_helm(&stream.flags, &cluster.releases).await);
-        Ok(cluster)
+        Ok(ClusterFindings { is_piped: true, ..cluster })
     };
     clusters.check(documents, check).await
 }

@@ -4,6 +4,8 @@ mod resource;
 mod risk;
 mod unverified;
 
+use std::collections::HashSet;
+
 pub use resource::{Bodies, Cause, Change, Drift, Fate, Resource, Verdict};
 pub use risk::{HeldRisk, Risk, RiskKind};
 pub use unverified::Unverified;
@@ -14,6 +16,10 @@ use crate::helm::RevisionStatus;
 pub enum Question {
     /// What will this upgrade do?
     Upgrade,
+    Rollback,
+    Uninstall,
+    /// Upgrades, installs and uninstalls together, as in `helmfile apply`.
+    Deploy,
     /// What is not as Helm left it?
     Audit,
 }
@@ -30,6 +36,8 @@ pub struct ClusterFindings {
     pub context: Option<String>,
     /// helmfile's environment, if `-e` names it.
     pub environment: Option<String>,
+    /// Whether the input was a stream, which may lack whole releases.
+    pub is_piped: bool,
     /// Why nothing could be checked.
     pub error: Option<String>,
     pub releases: Vec<Release>,
@@ -43,6 +51,8 @@ pub struct Release {
     pub name: Option<String>,
     pub namespace: String,
     pub is_helm: bool,
+    /// The operation is an uninstall.
+    pub uninstalls: bool,
     pub chart: Option<String>,
     pub chart_versions: ChartVersions,
     /// The program that manages it, if that is not the Helm command.
@@ -112,7 +122,42 @@ impl Rejection {
     }
 }
 
+impl Question {
+    /// What reports call the operation. An audit tells what an upgrade would do.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Question::Upgrade | Question::Audit => "upgrade",
+            Question::Rollback => "rollback",
+            Question::Uninstall => "uninstall",
+            Question::Deploy => "deploy",
+        }
+    }
+}
+
+impl ClusterFindings {
+    /// Such as `eu`, or `prod@eu` for the environment `prod`.
+    pub fn label(&self) -> Option<String> {
+        match (&self.environment, &self.context) {
+            (Some(environment), Some(context)) if environment != context => Some(format!("{environment}@{context}")),
+            (environment, context) => context.clone().or(environment.clone()),
+        }
+    }
+}
+
 impl Findings {
+    pub fn covers_several(&self) -> bool {
+        self.clusters.len() > 1
+    }
+
+    /// `None` where the run has no other cluster to tell it from.
+    pub fn label_of(&self, cluster: &ClusterFindings) -> Option<String> {
+        cluster.label().filter(|_| self.covers_several())
+    }
+
+    pub fn releases_with_clusters(&self) -> impl Iterator<Item = (&ClusterFindings, &Release)> {
+        self.clusters.iter().flat_map(|cluster| cluster.releases.iter().map(move |release| (cluster, release)))
+    }
+
     pub fn releases(&self) -> impl Iterator<Item = &Release> {
         self.clusters.iter().flat_map(|cluster| &cluster.releases)
     }
@@ -122,12 +167,22 @@ impl Findings {
     }
 
     /// Why whole clusters could not be checked.
-    pub fn errors(&self) -> impl Iterator<Item = &str> {
-        self.clusters.iter().filter_map(|cluster| cluster.error.as_deref())
+    pub fn errors(&self) -> impl Iterator<Item = String> {
+        self.once_each(|cluster| cluster.error.as_slice())
     }
 
-    pub fn notes(&self) -> impl Iterator<Item = &String> {
-        self.clusters.iter().flat_map(|cluster| &cluster.notes)
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.once_each(|cluster| &cluster.notes)
+    }
+
+    /// Each text after the clusters that have it.
+    fn once_each(&self, texts_of: fn(&ClusterFindings) -> &[String]) -> impl Iterator<Item = String> {
+        let mut seen = HashSet::new();
+        self.clusters.iter().flat_map(texts_of).filter(move |text| seen.insert(*text)).map(move |text| {
+            let holders = self.clusters.iter().filter(|cluster| texts_of(cluster).contains(text));
+            let labels = Vec::from_iter(holders.filter_map(|cluster| self.label_of(cluster)));
+            if labels.is_empty() { text.clone() } else { format!("{}: {text}", labels.join(", ")) }
+        })
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Resource> {
@@ -140,6 +195,11 @@ impl Findings {
 }
 
 impl Release {
+    /// Whether it is installed now, and will not be afterwards.
+    pub fn is_removed(&self) -> bool {
+        self.uninstalls && self.status.revision().is_some()
+    }
+
     pub fn add(&mut self, resource: Resource) {
         self.has_unread_secrets |= resource.verdict.is_unknown() && !resource.confidential.is_empty();
         if resource.is_hook() { &mut self.hooks } else { &mut self.objects }.push(resource);

@@ -1,6 +1,6 @@
 //! What a reviewer must know about an upgrade.
 
-use super::{Findings, Release, Resource};
+use super::{ClusterFindings, Findings, Release, Resource};
 use crate::diff::Path;
 
 /// From the worst to the mildest.
@@ -83,6 +83,7 @@ impl Risk {
 /// A risk with the release, and the object or hook, that holds it.
 #[derive(Clone, Copy)]
 pub struct HeldRisk<'a> {
+    pub cluster: &'a ClusterFindings,
     pub release: &'a Release,
     pub resource: Option<&'a Resource>,
     pub risk: &'a Risk,
@@ -92,10 +93,15 @@ impl Findings {
     /// The worst first.
     pub fn risks(&self) -> Vec<HeldRisk<'_>> {
         let mut risks = Vec::new();
-        for release in self.releases() {
-            risks.extend(release.risks.iter().map(|risk| HeldRisk { release, resource: None, risk }));
+        for (cluster, release) in self.releases_with_clusters() {
+            risks.extend(release.risks.iter().map(|risk| HeldRisk { cluster, release, resource: None, risk }));
             for resource in release.resources() {
-                risks.extend(resource.risks.iter().map(|risk| HeldRisk { release, resource: Some(resource), risk }));
+                risks.extend(resource.risks.iter().map(|risk| HeldRisk {
+                    cluster,
+                    release,
+                    resource: Some(resource),
+                    risk,
+                }));
             }
         }
         risks.sort_by_key(|held| held.risk.kind);

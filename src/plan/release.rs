@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use super::explain::manifests;
 use super::predict::{self, Context, RecordPrediction};
 use super::prepare::{Baseline, ObjectPair, PreparedRelease, ReleasePlan, record_size};
-use super::{Applier, Coverage, Upgrade, ValueFindings, crds};
+use super::{Applier, Coverage, Operation, Upgrade, ValueFindings, crds};
 use crate::findings::{ChartVersions, Release, ReleaseStatus, Resource, Verdict};
 use crate::helm::{Installer, ReleaseState};
 use crate::manifest::Document;
@@ -61,6 +61,7 @@ pub async fn findings(
         name: upgrade.applier.release_name().map(str::to_owned),
         namespace: upgrade.namespace.clone(),
         is_helm: upgrade.applier.is_helm(),
+        uninstalls: upgrade.operation == Operation::Uninstall,
         chart: upgrade.rendered.iter().find_map(Document::chart).map(str::to_owned),
         chart_versions: ChartVersions {
             stored: upgrade.state.baseline().map(|record| record.chart.version.clone()),

@@ -78,7 +78,7 @@ impl Writer<'_> {
     }
 
     pub fn entries(&self, resources: &[Resource]) -> Vec<Entry> {
-        let folds = self.question == Question::Upgrade && self.detail == Detail::Normal;
+        let folds = self.question != Question::Audit && self.detail == Detail::Normal;
         let (folded, mut entries) = self.fold(if folds { resources } else { &[] });
         entries.extend(resources.iter().filter_map(|resource| self.entry(resource, &folded)));
         entries.sort_by_key(|entry| entry.weight);

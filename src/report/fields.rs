@@ -20,6 +20,8 @@ pub enum Times {
     Relative,
     /// For a report that is read later.
     Absolute,
+    /// For an edit that several clusters have.
+    Omitted,
 }
 
 impl Writer<'_> {
@@ -120,7 +122,7 @@ impl Writer<'_> {
         };
         let Some(manager) = &drift.manager else { return format!("{verb} in the cluster") };
         match (drift.time.as_deref().and_then(|time| time.parse::<Timestamp>().ok()), self.times) {
-            (None, _) => format!("{verb} by {manager}"),
+            (None, _) | (_, Times::Omitted) => format!("{verb} by {manager}"),
             (Some(time), Times::Absolute) => format!("{verb} by {manager} at {time}"),
             (Some(time), Times::Relative) => format!("{verb} by {manager} {}", age(time)),
         }

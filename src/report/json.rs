@@ -14,7 +14,7 @@ use crate::rules;
 pub struct Report<'a> {
     /// The version of this format.
     version: u32,
-    /// The kubeconfig context.
+    /// The kubeconfig context, unless the run covers several.
     #[serde(skip_serializing_if = "Option::is_none")]
     context: Option<&'a str>,
     releases: Vec<Release<'a>>,
@@ -24,20 +24,25 @@ pub struct Report<'a> {
     resources: Vec<Resource<'a>>,
     hooks: Vec<Resource<'a>>,
     /// What holds for the run as a whole.
-    notes: Vec<&'a String>,
+    notes: Vec<String>,
     /// Why the run, or a whole cluster, could not be checked.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    errors: Vec<&'a str>,
+    errors: Vec<String>,
     summary: Summary,
 }
 
 #[derive(Serialize, JsonSchema)]
 struct Release<'a> {
+    #[serde(flatten)]
+    place: Place<'a>,
     /// Null for input that is not from Helm, or a first install whose name the input does not give.
     name: Option<&'a str>,
     namespace: &'a str,
     /// False for input that is not from Helm.
     helm: bool,
+    /// The release is to be uninstalled.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    uninstall: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     chart: Option<&'a str>,
     /// The chart's version in the release record.
@@ -69,6 +74,16 @@ struct Release<'a> {
     value_changes: Vec<ValueChange<'a>>,
 }
 
+#[derive(Clone, Copy, Serialize, JsonSchema)]
+struct Place<'a> {
+    /// The kubeconfig context, where the run covers several clusters or environments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    context: Option<&'a str>,
+    /// helmfile's environment, where `-e` names it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    environment: Option<&'a str>,
+}
+
 #[derive(Serialize, JsonSchema)]
 struct ValueChange<'a> {
     /// The path of the Helm value.
@@ -83,6 +98,8 @@ struct ValueChange<'a> {
 
 #[derive(Serialize, JsonSchema)]
 struct Risk<'a> {
+    #[serde(flatten)]
+    place: Place<'a>,
     /// As `--fail-on` takes it. Later releases may add kinds.
     kind: &'static str,
     message: &'a str,
@@ -135,6 +152,8 @@ struct Rejection<'a> {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Resource<'a> {
+    #[serde(flatten)]
+    place: Place<'a>,
     api_version: &'a str,
     kind: &'a str,
     /// Absent for a cluster-scoped object.
@@ -255,14 +274,21 @@ pub fn schema() -> String {
 
 impl<'a> Report<'a> {
     pub fn of(report: &'a rules::Report) -> Self {
-        let all = |list: fn(&findings::Release) -> &[findings::Resource]| {
-            report.releases().flat_map(|release| list(release).iter().map(|it| Resource::of(release, it))).collect()
+        let place = |cluster: &'a findings::ClusterFindings| Place {
+            context: cluster.context.as_deref().filter(|_| report.covers_several()),
+            environment: cluster.environment.as_deref(),
         };
+        let releases = || report.releases_with_clusters().map(|(cluster, release)| (place(cluster), release));
+        let all = |list: fn(&findings::Release) -> &[findings::Resource]| {
+            let of_release = |(place, release)| list(release).iter().map(move |it| Resource::of(place, release, it));
+            releases().flat_map(of_release).collect()
+        };
+        let first = report.clusters.first().and_then(|cluster| cluster.context.as_deref());
         Report {
             version: 1,
-            context: report.clusters.first().and_then(|cluster| cluster.context.as_deref()),
-            releases: report.releases().map(Release::of).collect(),
-            risks: report.risks().into_iter().map(Risk::of).collect(),
+            context: first.filter(|_| report.clusters.iter().all(|cluster| cluster.context.as_deref() == first)),
+            releases: releases().map(|(place, release)| Release::of(place, release)).collect(),
+            risks: report.risks().into_iter().map(|held| Risk::of(place(held.cluster), held)).collect(),
             resources: all(|release| &release.objects),
             hooks: all(|release| &release.hooks),
             notes: report.notes().collect(),
@@ -273,11 +299,13 @@ impl<'a> Report<'a> {
 }
 
 impl<'a> Release<'a> {
-    fn of(release: &'a findings::Release) -> Self {
+    fn of(place: Place<'a>, release: &'a findings::Release) -> Self {
         Release {
+            place,
             name: release.name.as_deref(),
             namespace: &release.namespace,
             helm: release.is_helm,
+            uninstall: release.is_removed(),
             chart: release.chart.as_deref(),
             stored_chart_version: release.chart_versions.stored.as_deref(),
             rendered_chart_version: release.chart_versions.rendered.as_deref(),
@@ -304,10 +332,11 @@ impl<'a> ValueChange<'a> {
 }
 
 impl<'a> Risk<'a> {
-    fn of(HeldRisk { release, resource, risk }: HeldRisk<'a>) -> Self {
+    fn of(place: Place<'a>, HeldRisk { release, resource, risk, .. }: HeldRisk<'a>) -> Self {
         let path = risk.field.as_ref().map(ToString::to_string);
         let (field, value) = if risk.kind == RiskKind::Values { (None, path) } else { (path, None) };
         Risk {
+            place,
             kind: risk.kind.name(),
             message: &risk.message,
             hint: risk.hint.as_deref(),
@@ -332,13 +361,14 @@ impl<'a> Rejection<'a> {
 }
 
 impl<'a> Resource<'a> {
-    fn of(release: &'a findings::Release, resource: &'a findings::Resource) -> Self {
+    fn of(place: Place<'a>, release: &'a findings::Release, resource: &'a findings::Resource) -> Self {
         let verdict = &resource.verdict;
         let doubt = match verdict {
             Verdict::Unknown(cause) => Some(cause.clone()),
             _ => resource.unverified.as_ref().map(ToString::to_string),
         };
         Resource {
+            place,
             api_version: &resource.api_version,
             kind: &resource.kind,
             namespace: resource.namespace.as_deref(),

@@ -10,12 +10,14 @@ use super::line::{Line, Tone, join, printable};
 use super::overview::Row;
 use super::verdict::{FailOn, Grade};
 use super::{View, outline, text};
-use crate::findings::{Question, Release, Risk};
+use crate::findings::{ClusterFindings, Release, Risk};
 use crate::rules::Report;
 
 pub fn write(report: &Report, view: View) -> String {
     let mut suites = quick_junit::Report::new("helmdrift");
-    suites.add_test_suites(report.releases().map(|release| suite(release, report.question, view)));
+    suites.add_test_suites(
+        report.releases_with_clusters().map(|(cluster, release)| suite(report, cluster, release, view)),
+    );
     for error in report.errors() {
         let lines: Vec<_> = error.lines().map(|line| Line::new(Tone::Plain, 0, line)).collect();
         let mut suite = TestSuite::new("helmdrift");
@@ -25,10 +27,12 @@ pub fn write(report: &Report, view: View) -> String {
     suites.to_string().expect("a report is XML")
 }
 
-fn suite(release: &Release, question: Question, view: View) -> TestSuite {
+fn suite(report: &Report, cluster: &ClusterFindings, release: &Release, view: View) -> TestSuite {
+    let question = report.question;
     let writer = Writer { namespace: &release.namespace, question, detail: view.detail, times: Times::Absolute };
-    let class = format!("{}/{}", release.namespace, release.name.as_deref().unwrap_or("(no release)"));
-    let mut suite = TestSuite::new(&*printable(&outline::heading(release)));
+    let class = outline::label(&outline::name(release), report.label_of(cluster).as_slice());
+    let place = if report.covers_several() { outline::place(cluster) } else { String::new() };
+    let mut suite = TestSuite::new(&*printable(&(outline::heading(release) + &place)));
     let mut add = |name: &str, grade, risks: &[Risk], entries: &[Option<Entry>]| {
         // The first line is the message of a failure, so a risk that makes the case fail goes there.
         let fails = |risk: &&Risk| grade == Grade::HasFindings && view.fail_on.contains(&FailOn::Risk(risk.kind));

@@ -5,7 +5,7 @@ use super::fields::Times;
 use super::line::{Line, counted, join, printable};
 use super::outline::{self, Section};
 use super::overview::{self, Row};
-use super::{Detail, View, text, values, verdict};
+use super::{Detail, View, shared, text, values, verdict};
 use crate::findings::Question;
 use crate::rules::Report;
 
@@ -18,14 +18,8 @@ const MAX_SPAN: usize = 600;
 const MARKER: &str = "<!-- helmdrift -->";
 
 pub fn write(report: &Report, view: View) -> String {
-    let sections = outline::sections(report, view.detail, Times::Absolute);
+    let mut sections = outline::sections(report, view.detail, Times::Absolute);
     let is_audit = report.question == Question::Audit;
-    let mut entries: Vec<(&Section, &Entry)> = Vec::new();
-    for section in &sections {
-        entries.extend(section.all_entries().map(|entry| (section, entry)));
-    }
-    entries.sort_by_key(|(_, entry)| entry.weight);
-
     let mut page = Page(format!("{MARKER}\n### {}\n\n", verdict::headline(report)));
     if let ([section], false) = (&sections[..], is_audit) {
         // Two spaces end a line.
@@ -36,16 +30,29 @@ pub fn write(report: &Report, view: View) -> String {
     for block in overview::blocks(report, &sections, view.detail) {
         lines_left_out += page.add_all(&format!("\n**{}**\n", block.title), block.rows.iter().map(item), MAX_BYTES / 3);
     }
-    let audit_row = |section| format!("| {} |\n", text::audit_row(section).map(|text| cell(&text)).join(" | "));
+    let audit_row =
+        |section| format!("| {} |\n", Vec::from_iter(text::audit_row(section).iter().map(|it| cell(it))).join(" | "));
     let releases_left_out =
-        if is_audit { page.add_table(&text::AUDIT_COLUMNS, sections.iter().map(audit_row)) } else { 0 };
+        if is_audit { page.add_table(&text::audit_columns(&sections), sections.iter().map(audit_row)) } else { 0 };
+
+    let shared = shared::take(report, &mut sections, view.detail);
+    let sections = Vec::from_iter(shared.iter().chain(&sections));
+    let mut entries: Vec<(&Section, &Entry)> = Vec::new();
+    for section in &sections {
+        entries.extend(section.all_entries().map(|entry| (*section, entry)));
+    }
+    entries.sort_by_key(|(_, entry)| entry.weight);
     let row = |(section, entry): &(&Section, &Entry)| {
-        let release = section.release.name.as_deref().map(cell).unwrap_or_default();
+        let release = release_of(section).as_deref().map(cell).unwrap_or_default();
         format!("| {} | {} | {release} | {} |\n", verb(entry), cell(&entry.title), entry.tags.join(", "))
     };
     let rows_left_out = page.add_table(&["Action", "Object", "Release", "Effect"], entries.iter().map(row));
-    let notes = sections.iter().flat_map(|section| &section.notes).chain(report.notes());
-    let notes_left_out = page.add_all("\n", notes.map(|note| format!("- Note: {}\n", span(note))), MAX_BYTES * 2 / 3);
+    let note_of = |section: &Section, note: &String| match sections.len() {
+        1 => note.clone(),
+        _ => format!("{}: {note}", section.label()),
+    };
+    let notes = sections.iter().flat_map(|it| it.notes.iter().map(|note| note_of(it, note))).chain(report.notes());
+    let notes_left_out = page.add_all("\n", notes.map(|note| format!("- Note: {}\n", span(&note))), MAX_BYTES * 2 / 3);
     let detailed = entries
         .iter()
         .filter(|(_, entry)| !entry.lines.is_empty() && (view.detail != Detail::Summary || entry.remarks > 0));
@@ -90,6 +97,11 @@ impl Page {
     }
 }
 
+/// Its name, and its clusters where the report has several.
+fn release_of(section: &Section) -> Option<String> {
+    if section.clusters.is_empty() { section.release.name.clone() } else { Some(section.label()) }
+}
+
 fn item(row: &Row) -> String {
     let mut item = if row.label.is_empty() { "- ".to_owned() } else { format!("- **{}** ", row.label) };
     item += &span(&row.text);
@@ -127,7 +139,7 @@ fn details(section: &Section, entry: &Entry, detail: Detail) -> String {
     }
     let fence = backticks_around(&body, 3);
     let release =
-        section.release.name.as_ref().map(|name| format!(" in <code>{}</code>", html(name))).unwrap_or_default();
+        release_of(section).as_ref().map(|name| format!(" in <code>{}</code>", html(name))).unwrap_or_default();
     let open = if matches!(entry.sign, '!' | '?') { " open" } else { "" };
     let label = if entry.sign == '*' { "Drift: " } else { "" };
     format!(

@@ -14,6 +14,7 @@ mod line;
 mod markdown;
 mod outline;
 mod overview;
+mod shared;
 mod summary;
 mod text;
 mod unified;

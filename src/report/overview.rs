@@ -2,6 +2,8 @@
 //!
 //! Each block has a limit, so that it stays short for any number of releases.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::fields::drifted_field;
@@ -25,7 +27,7 @@ pub struct Block {
     pub rows: Vec<Row>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Row {
     /// Our own word, never the cluster's.
     pub label: &'static str,
@@ -54,7 +56,7 @@ pub fn blocks(report: &Report, sections: &[Section], detail: Detail) -> Vec<Bloc
         }
         rows
     };
-    let mut unknown: Vec<_> = report.errors().flat_map(str::lines).map(Row::new).collect();
+    let mut unknown: Vec<_> = report.errors().flat_map(|error| Vec::from_iter(error.lines().map(Row::new))).collect();
     unknown.extend(limited(", below", &unchecked));
     let (risks, more_risks) = first_and_rest(risks(sections));
     // In a short report, the drift itself is on the first screen.
@@ -84,12 +86,28 @@ pub fn blocks(report: &Report, sections: &[Section], detail: Detail) -> Vec<Bloc
 
 /// Where there are several releases, each row starts with its own.
 fn of_each(sections: &[Section], of: &dyn Fn(&Release) -> Vec<Row>) -> Vec<Row> {
-    let mut all = Vec::new();
+    let with_label = |(label, row): (String, Row)| match sections {
+        [only] if only.clusters.is_empty() => row,
+        _ => Row { text: format!("{label}: {}", row.text), ..row },
+    };
+    labelled(sections, of).into_iter().map(with_label).collect()
+}
+
+/// A row that a release has in several clusters is given once, and its label names them all.
+fn labelled(sections: &[Section], of: &dyn Fn(&Release) -> Vec<Row>) -> Vec<(String, Row)> {
+    let (mut rows, mut places) = (Vec::new(), HashMap::new());
     for section in sections {
-        let lead = if sections.len() > 1 { format!("{}: ", section.label) } else { String::new() };
-        all.extend(of(section.release).into_iter().map(|row| Row { text: format!("{lead}{}", row.text), ..row }));
+        for row in of(section.release) {
+            let place = *places.entry((&section.name, row.clone())).or_insert(rows.len());
+            if place == rows.len() {
+                rows.push((&section.name, Vec::new(), row));
+            }
+            if !rows[place].1.ends_with(&section.clusters) {
+                rows[place].1.extend_from_slice(&section.clusters);
+            }
+        }
     }
-    all
+    rows.into_iter().map(|(name, clusters, row)| (outline::label(name, &clusters), row)).collect()
 }
 
 /// The worst first.
@@ -172,14 +190,21 @@ fn values(release: &Release, detail: Detail) -> Vec<Row> {
 
 /// One line for each release that changes, and one for all the others.
 fn releases(sections: &[Section], detail: Detail) -> Vec<Row> {
-    let (mut rows, mut unchanged) = (Vec::new(), Vec::new());
-    for Section { release, label, .. } in sections {
+    let state = |release: &Release| {
         let (summary, chart) = (Summary::of_releases(&[release]), outline::chart_change(release));
-        if summary.has_changes() || summary.reject + summary.unknown + summary.keep > 0 || chart.is_some() {
-            let aside = if summary.unknown > 0 { "Not checked in full.".into() } else { verdict::actions(&summary) };
-            rows.push(Row { aside, ..Row::new(chart.map_or(label.clone(), |chart| format!("{label}, {chart}"))) });
-        } else {
+        let change = if release.is_removed() { Some("uninstalled".into()) } else { chart };
+        if !summary.has_changes() && summary.reject + summary.unknown + summary.keep == 0 && change.is_none() {
+            return vec![Row::default()];
+        }
+        let aside = if summary.unknown > 0 { "Not checked in full.".into() } else { verdict::actions(&summary) };
+        vec![Row { aside, ..Row::new(change.map(|change| format!(", {change}")).unwrap_or_default()) }]
+    };
+    let (mut rows, mut unchanged) = (Vec::new(), Vec::new());
+    for (label, row) in labelled(sections, &state) {
+        if row == Row::default() {
             unchanged.push(label);
+        } else {
+            rows.push(Row { text: label + &row.text, ..row });
         }
     }
     if !unchanged.is_empty() {

@@ -5,7 +5,7 @@ use super::fields::Times;
 use super::line::{Line, Tone, join};
 use super::outline::{self, Section};
 use super::overview::{self, Block, Row, SCREEN};
-use super::{Detail, Summary, View, verdict};
+use super::{Detail, Summary, View, shared, verdict};
 use crate::findings::{Fate, Question, ReleaseStatus};
 use crate::helm::RevisionStatus;
 use crate::rules::Report;
@@ -14,7 +14,7 @@ use crate::rules::Report;
 const LABEL_WIDTH: usize = 12;
 
 pub fn write(report: &Report, view: View) -> String {
-    let sections = outline::sections(report, view.detail, Times::Relative);
+    let mut sections = outline::sections(report, view.detail, Times::Relative);
     let is_audit = report.question == Question::Audit;
     let heading = |section: &Section| Line::new(Tone::Heading, 0, &section.heading);
     // The heading of a lone release is that of the whole report.
@@ -24,13 +24,15 @@ pub fn write(report: &Report, view: View) -> String {
     if is_audit && !sections.is_empty() {
         blocks.push(table(&sections));
     }
-    for section in sections.iter().filter(|section| section.has_details()) {
-        if lone.is_none() {
+    let is_lone = lone.is_some();
+    let shared = shared::take(report, &mut sections, view.detail);
+    for section in shared.iter().chain(&sections).filter(|section| section.has_details()) {
+        if !is_lone {
             blocks.push(vec![heading(section)]);
         }
-        let drift_heading = (!is_audit).then(|| drift_heading(section));
+        let drift_heading = (!is_audit).then(|| drift_heading(section, report.question));
         for (heading, entries) in
-            [(None, &section.entries), (drift_heading, &section.drift), (Some("Hooks"), &section.hooks)]
+            [(None, &section.entries), (drift_heading.as_deref(), &section.drift), (Some("Hooks"), &section.hooks)]
         {
             let heading = heading.filter(|_| !entries.is_empty()).map(|heading| Line::new(Tone::Heading, 0, heading));
             blocks.push(
@@ -39,7 +41,7 @@ pub fn write(report: &Report, view: View) -> String {
         }
         blocks.push(section.notes.iter().map(|note| note_line(note)).collect());
     }
-    blocks.push(report.notes().map(|note| note_line(note)).collect());
+    blocks.push(report.notes().map(|note| note_line(&note)).collect());
     blocks.retain(|block| !block.is_empty());
     // A terminal shows the end of a long report.
     if blocks.iter().map(|block| block.len() + 1).sum::<usize>() > SCREEN {
@@ -67,7 +69,9 @@ pub fn remarks(report: &Report) -> String {
     if !lines.is_empty() {
         lines.insert(0, Line::new(Tone::Heading, 0, "Risks"));
     }
+    let has_several = sections.len() > 1;
     for section in sections {
+        let start = lines.len();
         for entry in section.entries.iter().chain(&section.hooks) {
             let remarks = &entry.lines[..entry.remarks];
             if !remarks.is_empty() || entry.weight == Weight::Remark {
@@ -75,12 +79,18 @@ pub fn remarks(report: &Report) -> String {
             }
         }
         if !section.drift.is_empty() {
-            lines.push(Line::new(Tone::Heading, 0, drift_heading(&section)));
+            lines.push(Line::new(Tone::Heading, 0, drift_heading(&section, report.question)));
             lines.extend(section.drift.iter().flat_map(|entry| entry_lines(entry, Detail::Normal)));
         }
         lines.extend(section.notes.iter().map(|note| note_line(note)));
+        if has_several && lines.len() > start {
+            lines.insert(start, Line::new(Tone::Heading, 0, &section.heading));
+        }
     }
-    lines.extend(report.notes().map(|note| note_line(note)));
+    for error in report.errors() {
+        lines.extend(error.lines().map(|line| Line::new(Tone::Alarm, 0, line)));
+    }
+    lines.extend(report.notes().map(|note| note_line(&note)));
     let summary = Summary::of(report);
     if summary.reject + summary.unknown > 0 {
         lines.push(verdict_line(report));
@@ -94,13 +104,14 @@ pub fn entry_lines(entry: &Entry, detail: Detail) -> impl Iterator<Item = Line> 
     [title_line(entry)].into_iter().chain(entry.lines.iter().take(shown).cloned())
 }
 
-fn drift_heading(section: &Section) -> &'static str {
+fn drift_heading(section: &Section, question: Question) -> String {
     let has = |fate| section.release.objects.iter().flat_map(|object| &object.drift).any(|drift| drift.fate == fate);
-    match (has(Fate::Kept), has(Fate::Adopted)) {
-        (true, true) => "Drift that this upgrade adopts or leaves in place",
-        (false, true) => "Drift that this upgrade adopts",
-        _ => "Drift that this upgrade leaves in place",
-    }
+    let fate = match (has(Fate::Kept), has(Fate::Adopted)) {
+        (true, true) => "adopts or leaves in place",
+        (false, true) => "adopts",
+        _ => "leaves in place",
+    };
+    format!("Drift that this {} {fate}", question.noun())
 }
 
 fn title_line(entry: &Entry) -> Line {
@@ -120,19 +131,27 @@ fn note_line(note: &str) -> Line {
 
 fn verdict_line(report: &Report) -> Line {
     let summary = Summary::of(report);
-    let is_alarming = summary.unknown > 0 || report.question == Question::Upgrade && summary.reject > 0;
+    let is_alarming = summary.unknown > 0 || report.question != Question::Audit && summary.reject > 0;
     let text = format!("{} {}", verdict::headline(report), verdict::counts(report));
     Line::new(if is_alarming { Tone::Alarm } else { Tone::Heading }, 0, text.trim_end())
 }
 
-pub const AUDIT_COLUMNS: [&str; 7] = ["NAMESPACE", "RELEASE", "REVISION", "STATUS", "OBJECTS", "DRIFTED", "MISSING"];
+const AUDIT_COLUMNS: [&str; 7] = ["NAMESPACE", "RELEASE", "REVISION", "STATUS", "OBJECTS", "DRIFTED", "MISSING"];
 
-pub fn audit_row(Section { release, .. }: &Section) -> [String; 7] {
+pub fn audit_columns(sections: &[Section]) -> Vec<&'static str> {
+    let mut columns = AUDIT_COLUMNS.to_vec();
+    if sections.iter().any(|section| !section.clusters.is_empty()) {
+        columns.insert(0, "CONTEXT");
+    }
+    columns
+}
+
+pub fn audit_row(Section { release, clusters, .. }: &Section) -> Vec<String> {
     let resources = &release.objects;
     let is_known = release.error.is_none() && resources.iter().all(|resource| !resource.verdict.is_unknown());
     let count = |count: usize| if is_known || count > 0 { count.to_string() } else { "?".into() };
     let missing = resources.iter().filter(|resource| resource.is_missing()).count();
-    [
+    let cells = [
         release.namespace.clone(),
         release.name.clone().unwrap_or_default(),
         release.status.revision().map_or("?".into(), |revision| revision.to_string()),
@@ -140,7 +159,8 @@ pub fn audit_row(Section { release, .. }: &Section) -> [String; 7] {
         count(resources.len()),
         count(resources.iter().filter(|resource| !resource.drift.is_empty()).count()),
         count(missing),
-    ]
+    ];
+    clusters.iter().cloned().chain(cells).collect()
 }
 
 fn table(sections: &[Section]) -> Vec<Line> {
@@ -149,18 +169,18 @@ fn table(sections: &[Section]) -> Vec<Line> {
         ReleaseStatus::Installed { last: RevisionStatus::Deployed, .. } => Tone::Changed,
         _ => Tone::Alarm,
     };
-    let rows: Vec<_> = [(Tone::Heading, AUDIT_COLUMNS.map(String::from))]
+    let rows: Vec<_> = [(Tone::Heading, audit_columns(sections).into_iter().map(String::from).collect())]
         .into_iter()
         .chain(sections.iter().map(|it| (tone(it), audit_row(it))))
         .collect();
-    let widths: [usize; 7] =
-        std::array::from_fn(|column| rows.iter().map(|(_, row)| row[column].len() + 3).max().unwrap_or(0));
-    let line = |(tone, row): &(Tone, [String; 7])| {
+    let width = |column: usize| rows.iter().map(|(_, row)| row[column].len() + 3).max().unwrap_or(0);
+    let widths = Vec::from_iter((0..rows[0].1.len()).map(width));
+    let line = |(tone, row): &(Tone, Vec<String>)| {
         Line::new(
             *tone,
             0,
             row.iter()
-                .zip(widths)
+                .zip(widths.iter().copied())
                 .map(|(cell, width)| format!("{cell:width$}"))
                 .collect::<Vec<_>>()
                 .concat()

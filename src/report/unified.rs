@@ -12,13 +12,18 @@ use crate::rules::Report;
 
 pub fn write(report: &Report, view: View) -> String {
     let is_shown = |resource: &&Resource| !matches!(resource.verdict, Verdict::Unchanged | Verdict::Keep);
-    let shown: Vec<_> = report.objects().chain(report.hooks()).filter(is_shown).collect();
-    shown.into_par_iter().map(|resource| join(&lines(resource), view.color)).collect()
+    let mut shown = Vec::new();
+    for cluster in &report.clusters {
+        let objects = cluster.releases.iter().flat_map(|release| &release.objects);
+        let hooks = cluster.releases.iter().flat_map(|release| &release.hooks);
+        shown.extend(objects.chain(hooks).filter(is_shown).map(|resource| (report.label_of(cluster), resource)));
+    }
+    shown.into_par_iter().map(|(cluster, resource)| join(&lines(cluster, resource), view.color)).collect()
 }
 
-fn lines(resource: &Resource) -> Vec<Line> {
+fn lines(cluster: Option<String>, resource: &Resource) -> Vec<Line> {
     let [before, after] = [&resource.bodies.before, &resource.bodies.after].map(|body| as_yaml(body.as_ref()));
-    let path = [resource.namespace.as_ref(), Some(&resource.kind), Some(&resource.name)]
+    let path = [cluster.as_ref(), resource.namespace.as_ref(), Some(&resource.kind), Some(&resource.name)]
         .into_iter()
         .flatten()
         .cloned()

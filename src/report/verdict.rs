@@ -1,5 +1,6 @@
 //! The outcome of a run: as an exit status, and in a sentence.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use clap::ValueEnum;
@@ -63,7 +64,8 @@ impl Grade {
         Grade::of(release.error.is_some(), is_rejected, fail_on, |finding| match finding {
             FailOn::Drift => is_unsettled,
             FailOn::Risk(kind) => release.risks.iter().any(|risk| risk.kind == kind),
-            FailOn::Change | FailOn::Reject => false,
+            FailOn::Change => release.is_removed(),
+            FailOn::Reject => false,
         })
     }
 
@@ -94,27 +96,43 @@ pub fn exit_status(report: &Report, fail_on: &[FailOn]) -> u8 {
 /// What matters most, without the counts.
 pub(super) fn headline(report: &Report) -> String {
     match report.risks().len() {
-        0 => outcome(report).to_owned(),
+        0 => outcome(report),
         count => format!("{} {} to review.", outcome(report), counted(count, "risk")),
     }
 }
 
-fn outcome(report: &Report) -> &'static str {
+fn outcome(report: &Report) -> String {
     let summary = Summary::of(report);
+    let writes = summary.add + summary.change + summary.remove + summary.hooks > 0;
+    let predicate = match report.question {
+        _ if summary.unknown > 0 => return "Could not check everything.".into(),
+        Question::Audit if summary.drifted > 0 => return "Drift found.".into(),
+        Question::Audit if unsettled(report) > 0 => return "Not every release is deployed.".into(),
+        Question::Audit => return "Found no drift.".into(),
+        _ if summary.reject > 0 => "would fail",
+        _ if summary.destroy > 0 => "destroys data",
+        _ if summary.drift_reverted > 0 => "undoes changes made in the cluster",
+        _ if summary.restart > 0 => "restarts pods",
+        _ if writes || report.releases().any(Release::is_removed) => "changes the cluster",
+        _ if summary.drift_adopted > 0 => "adopts changes made in the cluster",
+        _ => "makes no changes",
+    };
+    format!("The {} {predicate}.", report.question.noun())
+}
+
+/// A stream that was cut short lacks whole releases, and only their number can show that.
+fn coverage(report: &Report) -> String {
+    let is_checked = |release: &&Release| release.is_helm && release.error.is_none();
+    let releases = report.releases().filter(is_checked).count();
+    let reached = report.clusters.iter().filter(|cluster| cluster.error.is_none());
+    let clusters = HashSet::<_>::from_iter(reached.filter_map(|cluster| cluster.context.as_ref())).len();
+    let is_piped = report.clusters.iter().any(|cluster| cluster.is_piped);
     match report.question {
-        _ if summary.unknown > 0 => "Could not check everything.",
-        Question::Audit if summary.drifted > 0 => "Drift found.",
-        Question::Audit if unsettled(report) > 0 => "Not every release is deployed.",
-        Question::Audit => "Found no drift.",
-        Question::Upgrade if summary.reject > 0 => "The upgrade would fail.",
-        Question::Upgrade if summary.destroy > 0 => "The upgrade destroys data.",
-        Question::Upgrade if summary.drift_reverted > 0 => "The upgrade undoes changes made in the cluster.",
-        Question::Upgrade if summary.restart > 0 => "The upgrade restarts pods.",
-        Question::Upgrade if summary.add + summary.change + summary.remove + summary.hooks > 0 => {
-            "The upgrade changes the cluster."
-        }
-        Question::Upgrade if summary.drift_adopted > 0 => "The upgrade adopts changes made in the cluster.",
-        Question::Upgrade => "The upgrade makes no changes.",
+        Question::Audit if clusters > 1 => format!("Checked {clusters} clusters."),
+        Question::Audit => String::new(),
+        _ if clusters > 1 => format!("Checked {} in {clusters} clusters.", counted(releases, "release")),
+        _ if releases > 1 || releases == 1 && is_piped => format!("Checked {}.", counted(releases, "release")),
+        _ => String::new(),
     }
 }
 
@@ -141,7 +159,12 @@ pub(super) fn counts(report: &Report) -> String {
         (summary.ignored, "ignored"),
         (summary.accepted, if summary.accepted == 1 { "risk accepted" } else { "risks accepted" }),
     ]);
-    sentences.into_iter().chain([limits]).filter(|sentence| !sentence.is_empty()).collect::<Vec<_>>().join(" ")
+    sentences
+        .into_iter()
+        .chain([limits, coverage(report)])
+        .filter(|sentence| !sentence.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 pub(super) fn actions(summary: &Summary) -> String {

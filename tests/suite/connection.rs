@@ -18,8 +18,10 @@ fn release() -> Scene {
 #[track_caller]
 fn works(scene: &Scene, setup: &str, flags: &str) {
     scene.must(&format!("{setup}\nk get cm c {flags}"));
-    for command in ["piped", "drift upgrade app chart"] {
-        scene.run(&format!("{setup}\n{command} {flags}")).expect(0, &["revision 1", "no changes. 1 unchanged.\n"]);
+    for (command, end) in
+        [("piped", "1 unchanged. Checked 1 release.\n"), ("drift upgrade app chart", "1 unchanged.\n")]
+    {
+        scene.run(&format!("{setup}\n{command} {flags}")).expect(0, &["revision 1", "no changes.", end]);
     }
 }
 

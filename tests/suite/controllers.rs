@@ -34,7 +34,7 @@ fn real_controllers_leave_no_drift() {
              settled '{.spec.replicas}=2' deploy/web; settled '{.status.phase}=Bound' pvc/data
              settled '{.data.token}' secret/token; settled '{.rules[0].verbs[0]}' clusterrole/$NS",
         );
-        scene.run("piped --fail-on change,drift,reject").expect(0, &["no changes. 10 unchanged.\n"]);
+        scene.run("piped --fail-on change,drift,reject").expect(0, &["no changes. 10 unchanged. Checked 1 release.\n"]);
         scene.run("drift audit").expect(0, &["no drift"]);
     }
 }
@@ -61,7 +61,7 @@ fn a_mutating_webhooks_edits_are_the_servers() {
         webhook.register(&scene, "Mutating", "deployments", "k create deployment probe --image=a --dry-run=server");
         scene.chart("@web - | nodeName: removed-by-the-webhook");
         scene.must("helm install app chart; k get deploy web -o yaml | grep mirror.example.com/web:1");
-        scene.run("piped --fail-on change,drift").expect(0, &["no changes. 1 unchanged.\n"]);
+        scene.run("piped --fail-on change,drift").expect(0, &["no changes. 1 unchanged. Checked 1 release.\n"]);
         scene.chart("@web image: 'web:2' | nodeName: removed-by-the-webhook");
         let changes = scene.run("piped -o json").json()["resources"][0]["changes"].take();
         let causes: Vec<_> = changes

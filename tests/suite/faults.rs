@@ -180,7 +180,7 @@ fn under_a_tight_fairness_limit_it_backs_off() {
     scene.must("k create -f limit.yaml; k wait --for condition=Dangling=False flowschema/$NS");
     scene.grant("get,list,patch", "configmaps,secrets");
     let front = Front::start(&scene, |_| Reply::Forward);
-    scene.run("piped --kubeconfig front --as $NS").expect(0, &["150 unchanged.\n"]);
+    scene.run("piped --kubeconfig front --as $NS").expect(0, &["150 unchanged. Checked 1 release.\n"]);
     let patches = front.log.lock().unwrap().iter().filter(|(request, _)| request.starts_with("PATCH")).count();
     assert!((151..450).contains(&patches), "{patches} dry runs for 150 objects");
 }

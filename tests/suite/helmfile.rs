@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::harness::Scene;
+use crate::harness::{Sandbox, Scene};
 
 const APPLY: &str =
     "$PROJECT/scripts/install-helm-plugin $(type -P kubectl-helmdrift) >&2; helmfile apply -q --skip-deps";
@@ -120,4 +120,34 @@ fn a_broken_release_hides_no_other_and_no_secret_is_shown() {
     run.expect(2, &["a: patched", "fails in", "unpatched", "bad (hidden)"]).lacks(&["hunter2"]);
     scene.run("drift helmfile --skip-deps -l name=fails").expect(3, &["bad (hidden)"]);
     scene.run("drift helmfile --skip-deps -l name=none").expect(2, &["no releases found"]);
+}
+
+#[test]
+fn each_environment_and_context_has_its_own_cluster() {
+    let scene = Scene::installed(4, "@config c | v: 'x{{ .Values.v }}'");
+    let other = Sandbox::start(&[]);
+    scene.write_kubeconfig("kubeconfig", |config| {
+        let mut add = |list: &str, entry: Value| config[list].as_array_mut().unwrap().push(entry);
+        for (name, server) in [("far", other.server()), ("down", "https://127.0.0.1:1")] {
+            let mut cluster = other.kubeconfig["clusters"][0]["cluster"].clone();
+            cluster["server"] = server.into();
+            add("clusters", serde_json::json!({"name": name, "cluster": cluster}));
+            add("contexts", serde_json::json!({"name": name, "context": {"cluster": name, "user": "admin"}}));
+        }
+    });
+    let by_context = |script: &str, status| {
+        let report = scene.run(&format!("{script} -o json")).expect(status, &[]).json();
+        let resources = report["resources"].as_array().unwrap().iter();
+        Vec::from_iter(resources.map(|it| format!("{} {}", it["context"], it["action"]).replace('"', "")))
+    };
+    let expected = ["sandbox change", "far add"];
+    scene.write(
+        "helmfile.yaml",
+        "environments: {near: {}, far: {kubeContext: far}}\n---\n\
+         releases: [{name: app, namespace: $NS, chart: ./chart, values: [{v: 2}]}]",
+    );
+    assert_eq!(by_context("drift helmfile --skip-deps -e near -e far", 1), expected);
+    let upgrade = "drift upgrade app chart -n $NS --install --create-namespace --set v=2";
+    assert_eq!(by_context(&format!("{upgrade} --context sandbox --context far"), 1), expected);
+    assert_eq!(by_context(&format!("{upgrade} --all-contexts"), 2), expected);
 }

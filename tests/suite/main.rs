@@ -2,6 +2,7 @@
 
 mod attribution;
 mod audit;
+mod clusters;
 mod command_line;
 mod connection;
 mod controllers;

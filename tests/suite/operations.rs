@@ -23,7 +23,7 @@ fn a_rollback_does_what_was_predicted() {
         scene.chart("@config c | a: two\n@config new");
         scene.must("helm upgrade app chart");
         scene.run("drift rollback app 7").expect(3, &["has no revision 7; its history holds 1, 2"]);
-        scene.run("drift rollback app 2").expect(0, &[]);
+        scene.run("drift rollback app 2").expect(0, &["The rollback makes no changes."]);
         scene.run("drift rollback app --set a=b").expect(2, &["unexpected argument"]);
         scene.run("drift rollback app -n default").expect(3, &["there is no release app in default"]);
 
@@ -46,7 +46,9 @@ fn an_uninstall_removes_what_was_predicted() {
         let scene = Scene::installed(helm, manifest);
         scene
             .must("k annotate cm annotated helm.sh/resource-policy=keep; k annotate cm stays helm.sh/resource-policy-");
-        scene.run("drift uninstall app other").expect(3, &["there is no release other", "goes"]);
+        scene
+            .run("drift uninstall app other")
+            .expect(3, &["The uninstall would fail.", "there is no release other", "goes"]);
 
         let report = scene.run("drift uninstall app other --ignore-not-found -o json").expect(1, &[]).json();
         let before = config_maps(&scene);

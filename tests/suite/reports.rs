@@ -40,7 +40,10 @@ fn an_upgrade_with_one_of_everything() {
     snapshot!(scene, "summary", scene.run("piped --summary"));
     snapshot!(scene, "full", scene.run("piped --full"));
     snapshot!(scene, "color", scene.run(r"piped --summary --color always | sed 's/\x1b/^/g'"));
-    assert_eq!(scene.run("drift upgrade app chart").stdout, scene.run("piped").stdout);
+    assert_eq!(
+        scene.run("drift upgrade app chart").stdout,
+        scene.run("piped").stdout.replace(" Checked 1 release.", "")
+    );
 
     let several = scene.run("piped -o json=r.json -o markdown=r.md");
     assert_eq!(several.stdout, scene.run("piped").stdout);
