@@ -12,7 +12,7 @@ use super::clusters::failed;
 use super::session::{Session, render_with};
 use super::terminal;
 use crate::cluster::{Api, Connection};
-use crate::findings::{ClusterFindings, Release, ReleaseStatus};
+use crate::findings::{ClusterFindings, Release, ReleaseStatus, Resource, Verdict};
 use crate::helm::marks::ReleaseId;
 use crate::helm::{Helm, Inputs, Render, Version};
 use crate::plan::{self, Applier, ApplyFlags, Coverage, Upgrade};
@@ -48,7 +48,10 @@ pub async fn find(
         match terminal::with_progress(helmfile::steps(&program, &run)).await {
             Ok(Steps { steps, unprepared }) => {
                 planned.extend(by_cluster(steps, base)?.into_iter().map(|it| (environment, it)));
-                for (name, namespace, error) in unprepared {
+                for (name, mut namespace, error) in unprepared {
+                    if namespace.is_empty() {
+                        namespace = default_namespace(base).unwrap_or("default".into());
+                    }
                     let error = Some(format!("{:#}", scrub(error, secrets).await));
                     let status = ReleaseStatus::Unreadable;
                     let release =
@@ -103,7 +106,14 @@ impl Planner<'_> {
         let session = Session::open(connection).await?;
         let plan = async |snapshot: &Snapshot| {
             let upgrades = self.upgrades(&session, snapshot, &steps).await;
-            Ok(session.plan(snapshot, &upgrades, self.settings).await)
+            let mut releases = session.plan(snapshot, &upgrades, self.settings).await;
+            // Helm cannot refuse the flags of an upgrade that helmfile skips.
+            for (upgrade, release) in upgrades.iter().zip(&mut releases) {
+                if upgrade.is_skipped_if_unchanged && upgrade.renders_as_stored() && release.objects.iter().all(stays) {
+                    release.rejections.clear();
+                }
+            }
+            Ok(releases)
         };
         session.run(Some(Driver::Secret), plan).await
     }
@@ -176,4 +186,14 @@ impl Planner<'_> {
 fn is_deployed(upgrade: &Upgrade) -> bool {
     let is_empty = upgrade.installs() && upgrade.rendered.is_empty() && upgrade.render_failure.is_none();
     !is_empty && !upgrade.renders_as_stored()
+}
+
+fn stays(object: &Resource) -> bool {
+    object.verdict == Verdict::Unchanged && !object.adopts_drift()
+}
+
+/// For a release that names none, and whose context is not known.
+fn default_namespace(base: &Connection) -> Option<String> {
+    let context = base.context_in_use().ok()??;
+    base.namespace.clone().or(base.contexts().ok()?.into_iter().find(|(name, _)| *name == context)?.1)
 }

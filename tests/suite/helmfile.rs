@@ -57,6 +57,8 @@ fn the_plan_is_what_helmfile_apply_does() {
     let flags = "-f deploy/helmfile.yaml --state-values-set v=2";
     helmfile(false);
     scene.must("cd deploy; helmfile sync -q --skip-deps; drift helmfile --skip-deps");
+    // Helm 4 refuses this flag on these releases, but helmfile skips them.
+    scene.must("cd deploy; drift helmfile --skip-deps -l name=same --sync-args --force-replace");
     scene.must("k patch cm edited -p '{\"data\": {\"v\": \"x\"}}'");
     helmfile(true);
 
