@@ -40,7 +40,7 @@ pub async fn find(
         environments.push(None);
     }
     let is_only_run = environments.len() * connections.len() == 1;
-    let (mut unchecked, mut planned) = (Vec::new(), Vec::new());
+    let (mut clusters, mut planned) = (Vec::new(), Vec::new());
     // One run at a time, as hooks and `helm dependency build` write to the user's folders.
     for (&environment, base) in environments.iter().flat_map(|it| connections.iter().map(move |base| (it, base))) {
         let run = Run { environment, context: base.context.as_deref().filter(|_| options.overrides_context) };
@@ -63,7 +63,7 @@ pub async fn find(
             Err(error) => cluster = failed(cluster.context, &scrub(error, secrets).await),
         }
         if cluster.error.is_some() || !cluster.releases.is_empty() {
-            unchecked.push(ClusterFindings { environment: environment.map(Into::into), ..cluster });
+            clusters.push(ClusterFindings { environment: environment.map(Into::into), ..cluster });
         }
     }
 
@@ -74,8 +74,11 @@ pub async fn find(
         let cluster = planner.check(connection, steps).await.unwrap_or_else(|error| failed(context, &error));
         ClusterFindings { environment: environment.map(Into::into), ..cluster }
     };
-    unchecked.extend(join_all(planned.into_iter().map(check)).await);
-    Ok(unchecked)
+    clusters.extend(join_all(planned.into_iter().map(check)).await);
+    if let Some(cluster) = clusters.first_mut() {
+        cluster.secret_values = program.secret_values()?;
+    }
+    Ok(clusters)
 }
 
 fn by_cluster(steps: Vec<Step>, base: &Connection) -> Result<Vec<(Connection, Vec<Step>)>> {

@@ -41,6 +41,8 @@ pub struct ClusterFindings {
     /// Why nothing could be checked.
     pub error: Option<String>,
     pub releases: Vec<Release>,
+    /// Trees of values that the user keeps encrypted. They are masked in the whole report.
+    pub secret_values: Vec<serde_json::Value>,
     /// What holds for all its releases.
     pub notes: Vec<String>,
 }

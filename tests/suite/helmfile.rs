@@ -153,3 +153,23 @@ fn each_environment_and_context_has_its_own_cluster() {
     assert_eq!(by_context(&format!("{upgrade} --context sandbox --context far"), 1), expected);
     assert_eq!(by_context(&format!("{upgrade} --all-contexts"), 2), expected);
 }
+
+#[test]
+fn decrypted_values_are_masked_and_cleanup_hooks_run_last() {
+    let scene = Scene::new(4);
+    scene.chart("@config c | host: '{{ .Values.host }}'");
+    scene.must("helm install app chart --set host=old-Qm47xZ,pin=11");
+    scene.write("plugins/secrets/plugin.yaml", "{name: secrets, version: 4.6.0, command: $HELM_PLUGIN_DIR/decrypt}");
+    scene.write("plain.yaml", "{host: new-Zx81kQ, pin: 42}");
+    scene.write("secrets.yaml", "encrypted");
+    let hooks = "[{events: [prepare], command: touch, args: [made]}, {events: [cleanup], command: rm, args: [made]}]";
+    let release = format!("{{name: app, chart: ./chart, secrets: [secrets.yaml], hooks: {hooks}}}");
+    scene.write("helmfile.yaml", &format!("releases: [{release}]"));
+    scene.write("plugins/secrets/decrypt", "#!/bin/sh\ncat plain.yaml");
+    scene.must("chmod +x plugins/secrets/decrypt");
+
+    let run = scene.run("drift helmfile --skip-deps").expect(1, &["data.host", "pin: (secret"]);
+    run.lacks(&["Qm47xZ", "Zx81kQ", "-> 42"]);
+    assert!(!scene.folder.join("made").exists());
+    scene.run("drift helmfile --skip-deps --show-secrets").expect(1, &["new-Zx81kQ"]);
+}

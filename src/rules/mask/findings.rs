@@ -1,8 +1,12 @@
 //! Applies the mask to all that a run found. The rest of this folder knows nothing of [`Findings`].
 
+use std::collections::HashSet;
+
 use json_patch::PatchOperation;
 use serde_json::Value;
 
+use super::fields::each_scalar_at;
+use super::names::Named;
 use super::{Confidential, Holder, Known, Mask, Place, Written};
 use crate::diff::{Locator, Path, Step};
 use crate::findings::{Cause, Findings, Release, Resource, Risk, Verdict};
@@ -27,8 +31,17 @@ impl<'a> Mask<'a> {
             for resource in listed().filter(|it| it.confidential.is_empty()) {
                 add_credentials(resource, prints_body(resource), &mut known);
             }
+            for mut tree in findings.clusters.iter().flat_map(|cluster| cluster.secret_values.clone()) {
+                each_scalar_at(Place::ROOT, &mut tree, &mut |place, it| {
+                    known.add(place.named.max(Named::Probably), &Step::text_of(it))
+                });
+            }
             for change in findings.releases().flat_map(|release| &release.value_changes) {
                 for value in change.live.iter().chain(&change.predicted) {
+                    // The last release's value came from the same encrypted file.
+                    if is_encrypted(findings, &change.field) {
+                        known.add(Place::at(&change.field, |_| None).named.max(Named::Probably), &Step::text_of(value));
+                    }
                     known.add_credentials(Place::at(&change.field, |_| None), &mut value.clone());
                 }
             }
@@ -42,10 +55,13 @@ impl<'a> Mask<'a> {
                 cluster.notes.push(UNREAD.into());
             }
         }
-        findings.releases_mut().for_each(|release| self.release(release));
+        let fields = findings.releases().flat_map(|release| &release.value_changes).map(|change| &change.field);
+        let encrypted: HashSet<_> = fields.filter(|field| is_encrypted(findings, field)).cloned().collect();
+        findings.clusters.iter_mut().for_each(|cluster| cluster.secret_values.clear());
+        findings.releases_mut().for_each(|release| self.release(release, &encrypted));
     }
 
-    fn release(&mut self, release: &mut Release) {
+    fn release(&mut self, release: &mut Release, encrypted: &HashSet<Path>) {
         let rejections = release.rejections.iter_mut().map(|rejection| &mut rejection.message);
         rejections.chain(&mut release.error).chain(&mut release.warnings).for_each(|text| self.text(text));
         self.written = release.has_unread_secrets.then(Written::default);
@@ -54,7 +70,13 @@ impl<'a> Mask<'a> {
         }
         release.unlisted.clear();
         for change in &mut release.value_changes {
-            change.live.iter_mut().chain(&mut change.predicted).for_each(|value| self.values(&change.field, value));
+            for value in change.live.iter_mut().chain(&mut change.predicted) {
+                if encrypted.contains(&change.field) {
+                    *value = self.placeholder(value.take()).into();
+                } else {
+                    self.values(&change.field, value);
+                }
+            }
         }
         release.risks.iter_mut().for_each(|risk| self.text(&mut risk.message));
         release.risks.iter_mut().for_each(|risk| self.hint_and_field(risk));
@@ -100,6 +122,12 @@ impl<'a> Mask<'a> {
             }
         }
     }
+}
+
+/// Whether a file that the user keeps encrypted sets this Helm value.
+fn is_encrypted(findings: &Findings, value: &Path) -> bool {
+    let mut trees = findings.clusters.iter().flat_map(|cluster| &cluster.secret_values);
+    trees.any(|tree| value.0.iter().map_while(Step::field).try_fold(tree, |part, key| part.get(key)).is_some())
 }
 
 fn holder(resource: &Resource) -> Holder<'_> {

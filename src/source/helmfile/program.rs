@@ -8,6 +8,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
+use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
 
@@ -17,6 +18,7 @@ use super::state::{self, Spec};
 use crate::cluster::{Connection, ReadOnlyContexts};
 use crate::helm::Helm;
 use crate::helm::flags::Given;
+use crate::manifest::yaml;
 
 /// For some settings, helmfile insists on a `diff` plugin of a recent version, although it never gets to run one here.
 const DIFF_PLUGIN: &str = "{name: diff, version: 3.999.0}";
@@ -86,7 +88,7 @@ impl<'a> Program<'a> {
     }
 
     fn write_files(&self) -> io::Result<()> {
-        ["bin", "tmp", "plugins/diff"].iter().try_for_each(|name| fs::create_dir_all(self.path(name)))?;
+        ["bin", "tmp", "decrypted", "plugins/diff"].iter().try_for_each(|name| fs::create_dir_all(self.path(name)))?;
         fs::write(self.path("plugins/diff/plugin.yaml"), DIFF_PLUGIN)?;
         fs::write(self.path("kubeconfig"), self.clusters.kubeconfig.to_string())?;
         #[cfg(unix)]
@@ -133,7 +135,22 @@ impl<'a> Program<'a> {
             build.extend(selectors);
         }
         let built = self.output(run, &build, None).await.map_err(with_values)?;
-        Ok((calls, state::parse(&built)?))
+        let specs = state::parse(&built)?;
+        // `build` runs a release's `prepare` hooks, but not the `cleanup` hooks that remove what those have made.
+        if specs.iter().any(|spec| spec.has_hook("prepare") && spec.has_hook("cleanup")) {
+            self.output(run, &diff, Some(&recording)).await.map_err(with_values)?;
+        }
+        Ok((calls, specs))
+    }
+
+    /// The content of every `secrets:` file so far.
+    pub fn secret_values(&self) -> Result<Vec<Value>> {
+        let mut values = Vec::new();
+        for entry in fs::read_dir(self.path("decrypted"))? {
+            let text = String::from_utf8_lossy(&fs::read(entry?.path())?).into_owned();
+            values.extend(yaml::load(&text).unwrap_or_else(|_| vec![text.into()]));
+        }
+        Ok(values)
     }
 
     pub(super) async fn list(&self, run: &Run<'_>) -> Result<Vec<Listed>> {
@@ -193,6 +210,7 @@ impl<'a> Program<'a> {
         }
         let settings = recorder::Settings {
             recording: recording.map(Into::into),
+            decrypted: self.path("decrypted"),
             helm: self.helm.clone(),
             environment: lists.into_iter().map(|(name, _, theirs)| (name.into(), theirs)).collect(),
         };

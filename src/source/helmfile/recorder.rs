@@ -4,12 +4,14 @@
 //! All other calls, such as `repo add` or `secrets decrypt`, go to the real Helm.
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, fs, io};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 use walkdir::WalkDir;
 
 use super::call::{Call, Line, Verb};
@@ -25,6 +27,8 @@ const MOST_COPIED_BYTES: u64 = 100 << 20;
 pub struct Settings {
     /// Where the calls go. `None` while `helmfile build` runs.
     pub(super) recording: Option<PathBuf>,
+    /// Gets a copy of each file that helm-secrets decrypts, so that the report can mask its values.
+    pub(super) decrypted: PathBuf,
     pub(super) helm: PathBuf,
     /// The values that the real Helm gets, in place of those that we set for helmfile.
     pub(super) environment: Vec<(String, OsString)>,
@@ -39,7 +43,8 @@ pub fn settings(arguments: &[OsString]) -> Option<Settings> {
 /// Returns the exit status.
 pub fn run(settings: Settings, arguments: &[OsString]) -> Result<u8> {
     let texts: Vec<_> = arguments[1..].iter().map(|argument| argument.to_string_lossy().into_owned()).collect();
-    let verb = Line::parse(&texts).verb();
+    let line = Line::parse(&texts);
+    let verb = line.verb();
     // helmfile runs the path in `--helm-binary`. A hook finds the recorder on PATH, and wants the real Helm.
     let is_from_helmfile = Path::new(&arguments[0]).is_absolute();
     if let Some((folder, verb)) = settings.recording.as_ref().zip(verb).filter(|_| is_from_helmfile) {
@@ -54,7 +59,16 @@ pub fn run(settings: Settings, arguments: &[OsString]) -> Result<u8> {
     if settings.recording.is_none() && verb == Some(Verb::Template) {
         helm.arg("--dependency-update");
     }
-    let status = helm.status().with_context(|| format!("cannot run {}", settings.helm.display()))?;
+    let cannot_run = || format!("cannot run {}", settings.helm.display());
+    let status = if is_from_helmfile && line.words.first().is_some_and(|(_, verb)| *verb == "secrets") {
+        let output = helm.stdin(Stdio::inherit()).stderr(Stdio::inherit()).output().with_context(cannot_run)?;
+        NamedTempFile::new_in(&settings.decrypted)?.keep()?.0.write_all(&output.stdout)?;
+        io::stdout().write_all(&output.stdout)?;
+        io::stdout().flush()?;
+        output.status
+    } else {
+        helm.status().with_context(cannot_run)?
+    };
     Ok(status.code().and_then(|code| code.try_into().ok()).unwrap_or(1))
 }
 

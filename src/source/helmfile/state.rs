@@ -164,11 +164,14 @@ impl Spec {
         cascade.map(|it| format!("--cascade={it}")).into_iter().chain(for_every_call.map(String::from)).collect()
     }
 
+    pub fn has_hook(&self, event: &str) -> bool {
+        let mut hooks = self.release["hooks"].as_array().into_iter().flatten();
+        hooks.any(|hook| strings(&hook["events"]).any(|own| own == event))
+    }
+
     /// What helmfile itself does when it deploys this release.
     pub fn warnings(&self) -> Vec<String> {
-        let hooks = self.release["hooks"].as_array().into_iter().flatten();
-        let events: Vec<_> = hooks.flat_map(|hook| strings(&hook["events"])).collect();
-        let is_due = |event: &&str| events.contains(event) && !(self.is_installed() && event.ends_with("uninstall"));
+        let is_due = |event: &&str| self.has_hook(event) && !(self.is_installed() && event.ends_with("uninstall"));
         let due = Vec::from_iter(DEPLOY_EVENTS.into_iter().filter(is_due)).join(", ");
         let mut warnings = Vec::new();
         if !due.is_empty() {
