@@ -167,7 +167,7 @@ impl Planner<'_> {
         chart: &ChartUpgrade,
         new_apis: &[Arc<Api>],
     ) -> Result<Upgrade> {
-        let helm = Helm::connected(&session.cluster, &id.namespace)?;
+        let helm = Helm::connected(&session.cluster, &id.namespace)?.with_lazy_garbage_collection();
         let mut helm = helm.with_program(chart.helm.clone()).in_directory(chart.directory.clone());
         helm.add_apis(new_apis.to_vec());
         // The record is read while other releases render.

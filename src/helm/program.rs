@@ -57,6 +57,14 @@ impl Helm {
         Helm { directory: Some(directory), ..self }
     }
 
+    /// Trades memory for about a fifth of the CPU time of a small render, which goes to Go's garbage collector.
+    pub fn with_lazy_garbage_collection(mut self) -> Helm {
+        if std::env::var_os("GOGC").is_none() && std::env::var_os("GOMEMLIMIT").is_none() {
+            self.environment.extend([("GOGC".into(), "400".into()), ("GOMEMLIMIT".into(), "256MiB".into())]);
+        }
+        self
+    }
+
     pub fn program(&self) -> &Path {
         self.program.as_ref()
     }
