@@ -192,9 +192,9 @@ mod tests {
     #[test]
     fn uninstalls_come_first_and_needs_order_the_rest() {
         let output = "---\n#  Source: /a.yaml\n\nreleases:\n\
-            - {name: app, namespace: x, needs: [db, y/crds]}\n\
-            - {name: db, namespace: x, needs: [y/crds]}\n\
-            - {name: crds, namespace: y}\n\
+            - {name: app, namespace: x, needs: [db, z/crds]}\n\
+            - {name: db, namespace: x, needs: [z/crds]}\n\
+            - {name: crds, namespace: z}\n\
             - {name: crds, namespace: x, installed: false, needs: [base]}\n\
             - {name: base, namespace: x, installed: false}\n\
             ---\n#  Source: /b.yaml\n\nreleases: [{name: last}]\n";
