@@ -69,11 +69,13 @@ class ControlPlane:
         path.write_text(json.dumps(config))
         return path
 
-    def spawn(self, command: str, extra: Sequence[str] = ()) -> "subprocess.Popen[bytes]":
+    def spawn(self, command: str, extra: Sequence[str] = (), tool: str = "kubernetes") -> "subprocess.Popen[bytes]":
         program, *arguments = command.split()
         with (self.folder / f"{program}.log").open("w") as log:
-            argv = [str(self.programs / program), *arguments, *extra]
-            process = subprocess.Popen(argv, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            argv = [str(tools.bin_dir(tool) / program), *arguments, *extra]
+            process = subprocess.Popen(
+                argv, cwd=self.folder, env=self.environment(), stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
         self.stack.callback(process.wait)
         self.stack.callback(process.kill)
         return process
@@ -112,6 +114,18 @@ class ControlPlane:
     def start_controllers(self) -> None:
         self.spawn("""kube-controller-manager --kubeconfig kubeconfig --secure-port 0 --leader-elect=false
             --service-account-private-key-file ca.key --root-ca-file ca.crt --flex-volume-plugin-dir volume-plugins""")
+
+    def start_helm_controller(self) -> None:
+        """No source-controller runs, so the caller must give each HelmChart its artifact."""
+        crds = str(tools.bin_dir("helm-controller").parent / "crds")
+        for verb in (["create"], ["wait", "--for=condition=Established"]):
+            command = [str(self.programs / "kubectl"), *verb, "-f", crds]
+            subprocess.run(command, env=self.environment(), stdout=subprocess.DEVNULL, check=True)
+        self.spawn(
+            """helm-controller --metrics-addr 0 --health-addr 0 --requeue-dependency 1s
+            --feature-gates DirectSourceFetch=true""",
+            tool="helm-controller",
+        )
 
 
 @contextlib.contextmanager

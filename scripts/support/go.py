@@ -1,14 +1,15 @@
-"""Downloads Go modules, and builds Kubernetes and Helm from theirs."""
+"""Downloads Go modules, and builds Kubernetes, Helm and helm-controller from theirs."""
 
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from .versions import Versions, minor
+from .versions import HELM_CONTROLLER, SOURCE_CONTROLLER, Versions, minor
 
 # For each tool, the main package of each of its programs.
 PROGRAMS = {
@@ -24,11 +25,15 @@ PROGRAMS = {
 }
 # No inlining and no debug information: the programs compile faster, and only tests run them.
 BUILD_FLAGS = ["-trimpath", "-gcflags=all=-l -dwarf=false"]
+# helm-controller needs a newer Go than the others, which `go` downloads as a module.
+FLUX_TOOLCHAIN = "go1.27.3"
+BUILD_SETTINGS = {"CGO_ENABLED": "0", "GOWORK": "off", "GOGC": "400"}
 
 
-def download(go: Path, module: str) -> Path:
+def download(go: Path, module: str, environment: dict[str, str] | None = None) -> Path:
     """The source of a module, such as `k8s.io/api@v0.37`."""
-    result = subprocess.run([go, "mod", "download", "-json", module], stdout=subprocess.PIPE, check=False)
+    command = [str(go), "mod", "download", "-json", module]
+    result = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=False)
     answer = json.loads(result.stdout)
     if "Error" in answer:
         sys.exit(answer["Error"])
@@ -67,7 +72,7 @@ def linker_flags(versions: Versions) -> str:
 
 def build(go: Path, versions: Versions, tool: str, folder: Path) -> None:
     """Builds one entry of PROGRAMS into `folder`."""
-    environment = {**os.environ, "CGO_ENABLED": "0", "GOWORK": "off", "GOGC": "400"}
+    environment = {**os.environ, **BUILD_SETTINGS}
     with tempfile.TemporaryDirectory() as module:
 
         def run(*arguments: str) -> None:
@@ -78,3 +83,22 @@ def build(go: Path, versions: Versions, tool: str, folder: Path) -> None:
         run("list", "-mod=mod", "-deps", *(package for programs in PROGRAMS.values() for package in programs.values()))
         for name, package in PROGRAMS[tool].items():
             run("build", *BUILD_FLAGS, linker_flags(versions), "-o", str(folder.resolve() / name), package)
+
+
+def build_helm_controller(go: Path, prefix: Path) -> None:
+    """Builds Flux's helm-controller into `prefix`/bin, and copies the CRDs that it needs to `prefix`/crds."""
+    environment = {**os.environ, **BUILD_SETTINGS, "GOTOOLCHAIN": FLUX_TOOLCHAIN}
+    controller = download(go, f"github.com/fluxcd/helm-controller@v{HELM_CONTROLLER}", environment)
+    sources = download(go, f"github.com/fluxcd/source-controller@v{SOURCE_CONTROLLER}", environment)
+    (prefix / "crds").mkdir(parents=True)
+    for module in (controller, sources):
+        for crd in (module / "config/crd/bases").iterdir():
+            shutil.copyfile(crd, prefix / "crds" / crd.name)
+    with tempfile.TemporaryDirectory() as folder:
+        # Its go.mod takes its API from ./api, which is published as a module of its own.
+        modfile = Path(folder, "go.mod")
+        modfile.write_text(re.sub(r"replace .* => \./api\n", "", (controller / "go.mod").read_text()))
+        shutil.copyfile(controller / "go.sum", Path(folder, "go.sum"))
+        program = str(prefix.resolve() / "bin/helm-controller")
+        command = [str(go), "build", "-mod=mod", f"-modfile={modfile}", *BUILD_FLAGS, "-ldflags=-s -w", "-o", program]
+        subprocess.run(command, cwd=controller, env=environment, check=True)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import go
-from .versions import selected
+from .versions import HELM_CONTROLLER, selected
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ TOOLS = {
     "helm3": under_test(VERSIONS.helm3, [f"kubernetes-helm={VERSIONS.helm3}"], []),
     # helmfile's package depends on a Helm, which a build from source then overwrites.
     "helm4": under_test(VERSIONS.helm4, [f"kubernetes-helm={VERSIONS.helm4}"], ["helmfile=1.5.2"]),
+    "helm-controller": Tool(HELM_CONTROLLER, [], from_source=True),
     "go": Tool("1.26", ["go-nocgo=1.26"]),
     "lint": Tool("0.11", ["shellcheck=0.11", "actionlint=1.7", "ruff=0.16", "mypy=2.3"]),
     "rust": Tool("1.95", ["rust=1.95"]),
@@ -63,7 +64,10 @@ def bin_dir(name: str) -> Path:
                     subprocess.run([*installer(), prefix, *tool.conda_packages], check=True, stdout=subprocess.DEVNULL)
             if tool.from_source:
                 print(f"Building {name} {tool.version} into {prefix}, which takes some minutes", file=sys.stderr)
-                go.build(go_command(), VERSIONS, name, prefix / "bin")
+                if name in go.PROGRAMS:
+                    go.build(go_command(), VERSIONS, name, prefix / "bin")
+                else:
+                    go.build_helm_controller(go_command(), prefix)
             stamp.write_text(" ".join(tool.conda_packages))
     return prefix / "bin"
 

@@ -19,6 +19,9 @@ SETS = {
     "default": Versions(kubernetes="1.34.3", helm3="3.19.0", helm4="4.2.0"),
     "newest": Versions(kubernetes="1.37.3", helm3="3.22.2", helm4="4.3.3", from_source=True),
 }
+# Flux's programs, which only the `newest` set runs. Of source-controller, only the CRDs are used.
+HELM_CONTROLLER = "1.7.3"
+SOURCE_CONTROLLER = "1.10.0"
 
 
 def selected() -> Versions:
