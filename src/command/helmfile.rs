@@ -1,7 +1,6 @@
 //! `helmfile`: plans the steps of `helmfile apply`, each in its own cluster.
 
 use std::collections::BTreeMap;
-use std::num::NonZero;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
@@ -67,8 +66,7 @@ pub async fn find(
         }
     }
 
-    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-    let planner = Planner { settings, secrets, renders: Semaphore::new(cores * 2 + 2) };
+    let planner = Planner { settings, secrets, renders: chart::render_limit() };
     let check = async |(environment, (connection, steps)): (Option<&str>, (Connection, _))| {
         let context = connection.context.clone();
         let cluster = planner.check(connection, steps).await.unwrap_or_else(|error| failed(context, &error));
@@ -171,9 +169,9 @@ impl Planner<'_> {
         let mut helm = helm.with_program(chart.helm.clone()).in_directory(chart.directory.clone());
         helm.add_apis(new_apis.to_vec());
         // The record is read while other releases render.
-        let (_permit, _) = tokio::join!(self.renders.acquire(), snapshot.records.state(id));
+        let (_permit, state) = tokio::join!(self.renders.acquire(), snapshot.records.state(id));
         let mut upgrade =
-            render_with(helm, snapshot, id, chart.render.clone(), chart.flags.clone(), self.secrets).await?;
+            render_with(helm, snapshot, id, state, chart.render.clone(), chart.flags.clone(), self.secrets).await?;
         upgrade.is_skipped_if_unchanged = true;
         upgrade.chart_arguments = chart.chart_arguments.clone();
         // What the values risk was reported when they were deployed, and finding it may take more renders.

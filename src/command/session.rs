@@ -9,7 +9,7 @@ use super::terminal;
 use crate::cluster::{Cluster, Connection, Error, Reason, Target};
 use crate::findings::{ClusterFindings, Release};
 use crate::helm::marks::ReleaseId;
-use crate::helm::{Helm, Render};
+use crate::helm::{Helm, ReleaseState, Render};
 use crate::plan::{self, ApplyFlags, Upgrade};
 use crate::rules::{Secrets, scrub_helm_error, scrub_helm_text};
 use crate::snapshot::{Driver, Snapshot};
@@ -77,7 +77,8 @@ impl Session {
     ) -> Result<Upgrade> {
         let render = render.into();
         let id = self.id(&render.release);
-        render_with(Helm::connected(&self.cluster, &id.namespace)?, snapshot, &id, render, flags, secrets).await
+        let state = snapshot.records.state(&id).await;
+        render_with(Helm::connected(&self.cluster, &id.namespace)?, snapshot, &id, state, render, flags, secrets).await
     }
 }
 
@@ -86,12 +87,12 @@ pub async fn render_with(
     helm: Helm,
     snapshot: &Snapshot<'_>,
     id: &ReleaseId,
+    state: ReleaseState,
     render: Rc<Render>,
     flags: ApplyFlags,
     secrets: Secrets,
 ) -> Result<Upgrade> {
-    let upgrade = source::chart::upgrade(snapshot, helm, id, render.clone(), flags).await;
-    let state = snapshot.records.state(id).await;
+    let upgrade = source::chart::upgrade(snapshot, helm, id, state.clone(), render.clone(), flags).await;
     let mut upgrade = match upgrade {
         Ok(upgrade) => upgrade,
         Err(error) => return Err(scrub_helm_error(error, &render, state.baseline(), secrets).await),

@@ -70,6 +70,8 @@ pub struct Release {
     pub risks: Vec<Risk>,
     /// How the user's values differ from the last release's, where Helm rendered the chart for us.
     pub value_changes: Vec<Change>,
+    /// The values that came from a Secret, which must be masked wherever they turn up.
+    pub secret_values: Vec<String>,
     pub objects: Vec<Resource>,
     pub hooks: Vec<Resource>,
     /// Objects that the report leaves out, and whose secrets must be masked all the same.

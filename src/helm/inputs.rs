@@ -81,6 +81,12 @@ impl Inputs {
         Ok(inputs)
     }
 
+    /// For flags that start with `--values=-`, and read nothing else.
+    pub(super) fn of_values(yaml: Vec<u8>) -> Inputs {
+        let values = Input { flag: 0, span: 0..1, content: Content::Values, source: Source::Stdin };
+        Inputs { files: vec![values], stdin: yaml }
+    }
+
     /// What each file holds, but for URLs and files that cannot be read.
     pub fn contents(&self) -> impl Iterator<Item = (Content, Cow<'_, [u8]>)> {
         self.files.iter().filter_map(|input| {

@@ -11,7 +11,7 @@ use crate::diff::bookkeeping::RELEASE_NAME;
 use crate::diff::{Manager, Ownership, Path};
 
 pub const HELM_COMMAND: &str = "helm";
-const FLUX: &str = "helm-controller";
+pub const FLUX: &str = "helm-controller";
 const TERRAFORM: &str = "terraform-provider-helm";
 
 /// The field managers under which Helm has written one release.

@@ -10,15 +10,17 @@ mod memory_driver;
 mod program;
 mod record;
 mod render;
+mod repository;
 mod version;
 
 pub use history::{History, ReleaseState, Revision, RevisionStatus, Revisions};
 pub use inputs::{Content, Inputs};
-pub use installer::{HELM_COMMAND, Installer, Installers};
+pub use installer::{FLUX, HELM_COMMAND, Installer, Installers};
 pub use memory_driver::MemoryDriver;
 pub use program::Helm;
 pub use record::{Chart, Record};
 pub use render::{Capabilities, ChartFailure, Render, Rendered, Variation, parse_crd_file};
+pub use repository::{Access, Archive, Repository};
 pub use version::{Behavior, Version};
 
 /// The order in which Helm installs kinds (`InstallOrder`); all others follow.

@@ -24,6 +24,7 @@ pub struct Helm {
     program: OsString,
     directory: Option<PathBuf>,
     environment: Vec<(OsString, OsString)>,
+    keeps_stderr: bool,
     /// With the namespace for its kubeconfig.
     relay: Option<(Relay, String)>,
 }
@@ -36,7 +37,7 @@ impl Helm {
         let is_path = Path::new(&program).components().count() > 1;
         let program = std::path::absolute(&program).ok().filter(|_| is_path).map_or(program, Into::into);
         let environment = Vec::from_iter(namespace.map(|namespace| ("HELM_NAMESPACE".into(), namespace.into())));
-        Helm { program, directory: None, environment, relay: None }
+        Helm { program, directory: None, environment, keeps_stderr: false, relay: None }
     }
 
     /// Helm reads the cluster through a relay, so it has the same server, identity and timeouts.
@@ -63,6 +64,11 @@ impl Helm {
             self.environment.extend([("GOGC".into(), "400".into()), ("GOMEMLIMIT".into(), "256MiB".into())]);
         }
         self
+    }
+
+    /// What it prints to stderr then follows its output.
+    pub(super) fn with_stderr(self) -> Helm {
+        Helm { keeps_stderr: true, ..self }
     }
 
     pub fn program(&self) -> &Path {
@@ -145,7 +151,7 @@ impl Helm {
         let (_, output) = tokio::join!(async move { pipe.write_all(stdin).await }, child.wait_with_output());
         let output = output.with_context(|| format!("cannot read from {name}"))?;
         if output.status.success() {
-            return Ok(output.stdout);
+            return Ok(if self.keeps_stderr { [output.stdout, output.stderr].concat() } else { output.stdout });
         }
         let stderr = String::from_utf8_lossy(&output.stderr);
         let message = stderr.split_once("Error: ").map_or(&*stderr, |(_warnings, error)| error).trim();

@@ -1,6 +1,7 @@
 //! One revision of a release, from Helm's storage or from its `-o json`.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::Read;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -29,6 +30,8 @@ pub struct Record {
     pub values: Option<Box<RawValue>>,
     /// The chart's own values, as JSON.
     pub defaults: Option<Box<RawValue>>,
+    /// Tells within one run whether two records have the same top-level templates.
+    pub templates_hash: u64,
     /// Those that the user gave with `--labels`.
     pub labels: BTreeMap<String, String>,
     /// When the record was last written, by the server's clock.
@@ -47,11 +50,12 @@ pub struct Chart {
 }
 
 #[derive(Deserialize)]
-struct Release {
+struct Release<'a> {
     version: u32,
     namespace: Option<String>,
     info: Info,
-    chart: Option<ChartPart>,
+    #[serde(borrow)]
+    chart: Option<ChartPart<'a>>,
     config: Option<Box<RawValue>>,
     #[serde(default)]
     manifest: String,
@@ -65,9 +69,17 @@ struct Info {
 }
 
 #[derive(Default, Deserialize)]
-struct ChartPart {
+struct ChartPart<'a> {
     metadata: Option<Chart>,
     values: Option<Box<RawValue>>,
+    #[serde(borrow)]
+    templates: Option<Vec<Template<'a>>>,
+}
+
+#[derive(Deserialize)]
+struct Template<'a> {
+    #[serde(borrow)]
+    data: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -120,7 +132,9 @@ impl Record {
             documents.extend(manifest::parse(&format!("# Source: {}\n{}\n", hook.path, hook.manifest), &hook.path)?);
         }
         let chart = release.chart.unwrap_or_default();
+        let hash = |it: &Template| BuildHasherDefault::<DefaultHasher>::new().hash_one(it.data.map(RawValue::get));
         Ok(Record {
+            templates_hash: chart.templates.iter().flatten().map(hash).fold(0, u64::wrapping_add),
             revision: release.version,
             namespace: release.namespace.filter(|namespace| !namespace.is_empty()),
             status: RevisionStatus::parse(&release.info.status),

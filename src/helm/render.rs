@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::flags::{Flag, Given, PassedTo};
+use super::flags::{self, Flag, Given, PassedTo};
 use super::memory_driver::to_yaml;
 use super::program::Failure;
 use super::{Helm, Inputs, MemoryDriver, Record};
@@ -90,6 +90,18 @@ pub struct Capabilities {
 }
 
 impl Render {
+    /// A line that no user has typed. Each of `more` is the name of a flag that reads no file, and its value.
+    pub fn of_values(
+        release: &str,
+        chart: &str,
+        values: &Value,
+        more: impl Iterator<Item = (&'static str, String)>,
+    ) -> Result<Render> {
+        let known = |(name, value)| Some((flags::all().find(|flag| flag.name == name)?, value));
+        let flags = Given([("values", "-".into())].into_iter().chain(more).filter_map(known).collect());
+        Ok(Render { release: release.into(), chart: chart.into(), flags, inputs: Inputs::of_values(to_yaml(values)?) })
+    }
+
     /// What the upgrade would apply. `None` where the release's state or an unknown kind stops Helm early.
     pub async fn dry_run(&self, helm: &Helm, history: Option<&MemoryDriver>) -> Result<Option<Rendered>> {
         let theirs = self.inputs.arguments(&self.flags, |flag| flag.passed_to != PassedTo::Neither)?;

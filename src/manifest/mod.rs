@@ -1,5 +1,6 @@
 //! Text becomes objects, read as Helm reads it.
 
+mod ambiguity;
 mod crd;
 mod document;
 mod input;
@@ -10,6 +11,7 @@ mod scalar;
 mod stream;
 pub mod yaml;
 
+pub use ambiguity::is_ambiguous;
 pub use crd::{CrdSpec, CrdVersion};
 pub use document::{Document, Json, ListFault, ObjectId, Place, Role, are_test_events, group_of};
 pub use input::{MAX_INPUT_BYTES, decode, read_inputs, read_limited};

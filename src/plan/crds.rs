@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::Upgrade;
 use super::predict::{self, Context};
 use super::prepare::ObjectPair;
 use super::prepare::versions::Versions;
+use super::{CrdPolicy, Upgrade};
 use crate::diff::{Depth, Difference, differences, is_blank};
 use crate::findings::{Resource, Risk, RiskKind, Verdict};
 use crate::manifest::{Json, Role};
@@ -24,7 +24,7 @@ pub struct UnappliedCrds {
 }
 
 pub fn is_unapplied(pair: &ObjectPair) -> bool {
-    pair.document().role == Role::Crd && !pair.plan.installs()
+    pair.document().role == Role::Crd && !pair.plan.applies_crd(pair.document())
 }
 
 pub async fn check(
@@ -56,6 +56,11 @@ pub async fn check(
         if names.len() == 1 { "1 CRD in crds/ is".into() } else { format!("{} CRDs in crds/ are", names.len()) };
     let more = if names.len() > MOST_NAMED { format!(" and {} more", names.len() - MOST_NAMED) } else { String::new() };
     let named = names[..names.len().min(MOST_NAMED)].join(", ");
+    if upgrade.flags.crds == CrdPolicy::Create {
+        let message = format!("{count} {state}, and Flux only creates those that are missing: {named}{more}");
+        found.risk = Some(Risk::new(RiskKind::Crd, message).hint("set `crds: CreateReplace` in the HelmRelease"));
+        return found;
+    }
     let risk = Risk::new(RiskKind::Crd, format!("{count} {state}, and an upgrade never applies crds/: {named}{more}"));
     let chart = upgrade.chart_arguments.as_deref().unwrap_or("CHART");
     found.risk =
@@ -64,7 +69,7 @@ pub async fn check(
 }
 
 /// Outside the schema, what only the live one has is a default or an injected CA bundle.
-fn differs(pair: &ObjectPair, live: &Json) -> bool {
+pub fn differs(pair: &ObjectPair, live: &Json) -> bool {
     let Ok(Versions { live, rendered: Some(rendered), shape, .. }) = Versions::new(pair, live) else { return true };
     let is_in_schema = |it: &Difference| it.path.0.iter().any(|step| step.field() == Some("openAPIV3Schema"));
     differences(&live, &rendered, &shape, Depth::Finest)

@@ -23,7 +23,7 @@ use futures_util::{StreamExt, stream};
 
 pub use explain::manifests::{Pairing, compare};
 pub use upgrade::{
-    Applier, ApplyFlags, Coverage, Edit, Operation, RenderedChart, SecondRender, Upgrade, ValueFindings,
+    Applier, ApplyFlags, Coverage, CrdPolicy, Edit, Operation, RenderedChart, SecondRender, Upgrade, ValueFindings,
 };
 
 use crate::findings::Release;

@@ -1,10 +1,11 @@
 //! The first stage: reads the live objects, and what else `prepare` must know about the cluster.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::{Coverage, Upgrade};
+use super::{Coverage, CrdPolicy, Upgrade};
 use crate::cluster::Api;
 use crate::helm::Installers;
 use crate::manifest::Role;
@@ -21,6 +22,8 @@ pub struct Observed {
     pub record_api: Option<Arc<Api>>,
     /// Looked at only for a first install whose flags are known.
     pub lacks_namespace: bool,
+    /// The names of those in `crds/` that the cluster has. Looked at only where the policy depends on it.
+    pub existing_crds: HashSet<String>,
 }
 
 pub async fn read(snapshot: &Snapshot<'_>, upgrades: &[Upgrade]) -> (Apis, Vec<Observed>) {
@@ -45,9 +48,20 @@ pub async fn read(snapshot: &Snapshot<'_>, upgrades: &[Upgrade]) -> (Apis, Vec<O
         installers: installers(snapshot, &apis, upgrade).await,
         record_api: Some(snapshot.records.usual_api()),
         lacks_namespace,
+        existing_crds: existing_crds(snapshot, &apis, upgrade).await,
     };
     let observed = join_all(upgrades.iter().zip(lacking).map(observe)).await;
     (apis, observed)
+}
+
+async fn existing_crds(snapshot: &Snapshot<'_>, apis: &Apis, upgrade: &Upgrade) -> HashSet<String> {
+    if upgrade.flags.crds == CrdPolicy::OnInstall {
+        return HashSet::new();
+    }
+    let crds = upgrade.rendered.iter().filter(|document| document.role == Role::Crd);
+    snapshot.read_crds(crds.clone()).await;
+    let addresses = crds.filter_map(|crd| apis.served(crd, ""));
+    addresses.filter(|address| snapshot.live.known(address).is_some()).map(|address| address.name).collect()
 }
 
 async fn installers(snapshot: &Snapshot<'_>, apis: &Apis, upgrade: &Upgrade) -> Installers {

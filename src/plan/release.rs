@@ -75,6 +75,7 @@ pub async fn findings(
         warnings,
         risks: values.risks.into_iter().chain(crds.risk).collect(),
         value_changes: chart.map(|chart| chart.value_changes.clone()).unwrap_or_default(),
+        secret_values: upgrade.secret_values.clone(),
         objects: crds.unchecked,
         hooks: Vec::new(),
         has_unread_secrets: status == ReleaseStatus::Unreadable || unlisted.iter().any(|it| it.verdict.is_unknown()),

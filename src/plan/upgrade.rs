@@ -22,6 +22,10 @@ pub struct Upgrade {
     pub flags: ApplyFlags,
     /// The deploy passes over this release unless something changes, as `helmfile apply` does.
     pub is_skipped_if_unchanged: bool,
+    /// JSON pointers to the fields that the applier does not touch, by `Document::id`. An empty one is the whole object.
+    pub left_alone: HashMap<ObjectId, Vec<String>>,
+    /// The values that came from a Secret, in this revision or the last.
+    pub secret_values: Vec<String>,
     /// How a shell command names the chart, such as `repo/shop --version=1.2.0`.
     pub chart_arguments: Option<String>,
     /// Only where Helm rendered the chart for us.
@@ -90,16 +94,35 @@ pub struct ApplyFlags {
     pub history_max: Option<u32>,
     /// `--cascade=orphan` of an uninstall.
     pub orphans_dependents: bool,
+    pub crds: CrdPolicy,
+    /// Where the records are, if not in the release's namespace.
+    pub storage_namespace: Option<String>,
+    /// A pending revision is marked as failed first, and so does not stop the upgrade.
+    pub unlocks: bool,
     /// Each `KEY=VALUE` of `--labels`.
     pub labels: Vec<String>,
     /// The names of all flags that were given, as not every Helm knows each.
     pub given: Vec<&'static str>,
 }
 
+/// What becomes of the files in `crds/`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum CrdPolicy {
+    /// The Helm command applies them on a first install only.
+    #[default]
+    OnInstall,
+    /// Flux creates those that are missing.
+    Create,
+    /// Flux also replaces the others.
+    CreateReplace,
+}
+
 pub struct RenderedChart {
     /// The release record that Helm would store, before it is packed.
     pub record: Bytes,
     pub version: String,
+    /// As in `Record`.
+    pub templates_hash: u64,
     pub value_changes: Vec<Change>,
     /// This may run Helm again, so it is awaited beside the dry runs.
     pub value_findings: Option<Shared<LocalBoxFuture<'static, ValueFindings>>>,
@@ -164,6 +187,8 @@ impl Upgrade {
             coverage: Coverage::Complete,
             flags: ApplyFlags::default(),
             is_skipped_if_unchanged: false,
+            left_alone: HashMap::new(),
+            secret_values: Vec::new(),
             chart_arguments: None,
             chart: None,
             render_failure: None,

@@ -23,6 +23,7 @@ pub fn apply_flags(given: &Given) -> Result<ApplyFlags> {
         orphans_dependents: last("cascade") == Some("orphan"),
         labels: labels.map(|label| label.trim_matches('"').to_owned()).collect(),
         given: given.0.iter().map(|(flag, _)| flag.name).collect(),
+        ..ApplyFlags::default()
     })
 }
 

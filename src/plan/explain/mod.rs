@@ -68,7 +68,7 @@ fn absent(pair: &ObjectPair, outcome: Outcome) -> Resource {
         Prediction::Rejected(rejection) => Some(rejection.clone()),
         _ => estimate::rejection_of_new(pair, &outcome),
     };
-    let verdict = if pair.rendered.is_some() { Verdict::Add } else { Verdict::Unchanged };
+    let verdict = if pair.rendered.is_some() && !pair.is_left_alone() { Verdict::Add } else { Verdict::Unchanged };
     let mut resource = resource(pair, &outcome, rejection, verdict);
     if let Some(rendered) = &pair.rendered {
         // Not the answer: the addresses and ports that a dry run allocates are not the real ones.
@@ -79,6 +79,7 @@ fn absent(pair: &ObjectPair, outcome: Outcome) -> Resource {
     // If only one of its two versions is served, it was not looked for.
     if pair.should_exist() && pair.stored_is_served == pair.is_served() {
         resource.drift.push(Drift::of_object(match outcome.prediction {
+            _ if pair.is_left_alone() => Fate::Kept,
             _ if !pair.stored_is_served => Fate::Conflict,
             Prediction::Refused(_) => Fate::Kept,
             _ if pair.rendered.is_none() => Fate::Adopted,

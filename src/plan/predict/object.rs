@@ -17,6 +17,9 @@ const MAX_REREADS: usize = 3;
 
 pub async fn object(context: Context<'_>, pair: &Arc<ObjectPair>) -> Result<Outcome, Error> {
     let without_request = |prediction| Ok(Outcome { prediction, ..Outcome::default() });
+    if pair.is_left_alone() {
+        return Ok(Outcome { live: super::live(context, pair).await?, ..Outcome::default() });
+    }
     let address = match pair.address.clone()? {
         // An uninstall does not look up the kinds of what it keeps.
         None if pair.plan.uninstalls() && removal::is_kept(pair, &pair.document().json) => {

@@ -26,7 +26,8 @@ pub async fn record(context: Context<'_>, upgrade: &Upgrade, plan: &ReleasePlan)
         return Ok(RecordPrediction::Stored);
     };
     let revision = upgrade.state.history().map_or(1, |history| history.last.revision.saturating_add(1));
-    let address = plan.record_api.address(&plan.namespace, &format!("sh.helm.release.v1.{}.v{revision}", marks.name));
+    let namespace = plan.flags.storage_namespace.as_ref().unwrap_or(&plan.namespace);
+    let address = plan.record_api.address(namespace, &format!("sh.helm.release.v1.{}.v{revision}", marks.name));
     let status = format!("pending-{}", plan.hook_event());
     let mut record = json!({
         "apiVersion": "v1", "kind": address.api.kind,

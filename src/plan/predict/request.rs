@@ -1,16 +1,16 @@
 //! The request that Helm would send for one object (`pkg/kube/client.go`): a plain function on values.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::cluster::{Metadata, Verb, Write};
 use crate::diff::Shape;
 use crate::findings::{Method, Rejection, Unverified};
-use crate::helm::Behavior;
 use crate::helm::marks::ReleaseId;
+use crate::helm::{Behavior, FLUX};
 use crate::manifest::{Document, Json, Role};
 use crate::patch::{merge, strategic};
-use crate::plan::Coverage;
 use crate::plan::prepare::{Baseline, ObjectPair, versions};
+use crate::plan::{Coverage, CrdPolicy};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -32,6 +32,10 @@ pub fn build(pair: &ObjectPair, live: Option<&Json>) -> Result<Request, Rejectio
     }
     if let Some(live) = live {
         check_ownership(pair, rendered, live)?;
+        if !pair.left_alone.is_empty() {
+            keep_live_fields(&mut object, &live.parse().unwrap_or_default(), &pair.left_alone);
+            request.restores = false;
+        }
         if is_unrecorded(pair) && !plan.helm.has(Behavior::PatchesUnrecordedObjects) {
             let message = format!("it exists but is not in the last revision, and Helm {} fails on that", plan.helm);
             return Err(Rejection::new(message).hint("Helm 3.22 and 4.2 update such an object"));
@@ -40,7 +44,9 @@ pub fn build(pair: &ObjectPair, live: Option<&Json>) -> Result<Request, Rejectio
     check_duplicate(pair, live.is_some(), &mut request)?;
     // The server validates no List, so Helm checks the items of one against the schema itself.
     let mut strict = rendered.in_list;
-    let verb = match (plan.method, live) {
+    let replaces_crd = rendered.role == Role::Crd && plan.flags.crds == CrdPolicy::CreateReplace;
+    let method = if replaces_crd && !server_side { Method::Replace } else { plan.method };
+    let verb = match (method, live) {
         (Method::ServerSide, _) if live.is_some() || !posts_new_objects(pair) => {
             strict = true;
             Verb::Apply { force: plan.flags.force_conflicts }
@@ -50,7 +56,7 @@ pub fn build(pair: &ObjectPair, live: Option<&Json>) -> Result<Request, Rejectio
             Verb::Create
         }
         // A client-side install passes over those of its `crds/` that exist.
-        (_, Some(_)) if rendered.role == Role::Crd => return Ok(Request::default()),
+        (_, Some(_)) if rendered.role == Role::Crd && !replaces_crd => return Ok(Request::default()),
         (Method::Replace, Some(live)) => {
             strict |= plan.helm.has(Behavior::StrictReplace);
             object["metadata"]["resourceVersion"] = Metadata::of(live).resource_version.into();
@@ -68,11 +74,26 @@ pub fn build(pair: &ObjectPair, live: Option<&Json>) -> Result<Request, Rejectio
     Ok(Request { write: Some(Write { verb, body: Json::new(&object), strict }), ..request })
 }
 
+/// Makes `object` say what `live` has at each JSON pointer.
+fn keep_live_fields(object: &mut Value, live: &Value, pointers: &[String]) {
+    for pointer in pointers {
+        let operation = match live.pointer(pointer) {
+            Some(value) => json!([{"op": "replace", "path": pointer, "value": value}]),
+            None => json!([{"op": "remove", "path": pointer}]),
+        };
+        // This fails where the object does not set the field, and so leaves it alone anyway.
+        if let Ok(json_patch::Patch(operations)) = serde_json::from_value(operation) {
+            json_patch::patch(object, &operations).ok();
+        }
+    }
+}
+
 /// Whether [`build`] gives the same whatever the live object is, and nothing else is sent that depends on that.
 pub fn ignores_live(pair: &ObjectPair) -> bool {
     let plan = &pair.plan;
     plan.method == Method::ServerSide
         && !plan.migrates
+        && pair.left_alone.is_empty()
         && !posts_new_objects(pair)
         && pair.rendered.as_ref().is_some_and(|rendered| is_stored(pair, rendered))
 }
@@ -105,7 +126,9 @@ fn check_ownership(pair: &ObjectPair, rendered: &Document, live: &Json) -> Resul
     };
     let is_inferred = pair.plan.coverage != Coverage::Complete && pair.plan.installs();
     let or_name = if is_inferred { "; or name the release that this input is for with --release" } else { "" };
-    Err(Rejection::new(format!("it exists already, and {whose}")).hint(format!("--take-ownership adopts it{or_name}")))
+    let remedy =
+        if pair.plan.field_manager == FLUX { "without disableTakeOwnership, Flux" } else { "--take-ownership" };
+    Err(Rejection::new(format!("it exists already, and {whose}")).hint(format!("{remedy} adopts it{or_name}")))
 }
 
 fn check_duplicate(pair: &ObjectPair, exists: bool, request: &mut Request) -> Result<(), Rejection> {

@@ -12,7 +12,7 @@ use crate::cluster::{Address, Api, Reason, Status};
 use crate::diff::Shape;
 use crate::findings::{Rejection, Unverified};
 use crate::manifest::{CrdSpec, Document, Json, Role};
-use crate::plan::Coverage;
+use crate::plan::{Coverage, CrdPolicy, crds};
 
 pub struct Dependencies {
     /// All that Helm applies or removes, by name.
@@ -48,9 +48,20 @@ impl Dependencies {
         for pair in &steps {
             by_name.entry(pair.id.name.clone()).or_default().push(pair.clone());
             let Some(crd) = pair.rendered.as_ref().filter(|rendered| rendered.is_crd()) else { continue };
-            if pair.stored.as_ref().is_none_or(|stored| CrdSpec::differs(&stored.json, &crd.json)) {
+            // No release stores the files of `crds/`, so the live CRD is their older version.
+            let older = match &pair.address {
+                Ok(Some(address)) if crd.role == Role::Crd && pair.plan.flags.crds == CrdPolicy::CreateReplace => {
+                    live(address)
+                }
+                _ => pair.stored.as_ref().map(|stored| stored.json.clone()),
+            };
+            let differs = |older: &Json| match crd.role {
+                Role::Crd => crds::differs(pair, older),
+                _ => CrdSpec::differs(older, &crd.json),
+            };
+            if older.as_ref().is_none_or(differs) {
                 for kind in CrdSpec::of(&crd.json).iter().flat_map(CrdSpec::kinds) {
-                    let (is_template, replaces_older) = (crd.role != Role::Crd, pair.stored.is_some());
+                    let (is_template, replaces_older) = (crd.role != Role::Crd, older.is_some());
                     crds.insert(kind, NewCrd { release: pair.plan.index, is_template, replaces_older });
                 }
             }

@@ -12,7 +12,7 @@ mod steps;
 pub mod versions;
 mod withdrawals;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 pub use dependencies::{Dependencies, OrderEffect};
@@ -20,7 +20,7 @@ pub use pairing::ObjectPair;
 pub use steps::{HookRun, Phase, Step};
 
 use super::read::Observed;
-use super::{Applier, ApplyFlags, Coverage, Operation, Settings, Upgrade};
+use super::{Applier, ApplyFlags, Coverage, CrdPolicy, Operation, Settings, Upgrade};
 use crate::cluster::Api;
 use crate::findings::{Method, Rejection};
 use crate::helm::marks::{PLACEHOLDER_NAME, ReleaseId};
@@ -51,6 +51,7 @@ pub struct ReleasePlan {
     pub record_labels: BTreeMap<String, String>,
     /// An object that renders as stored and has no sign of drift gets no dry run.
     pub may_skip_dry_runs: bool,
+    existing_crds: HashSet<String>,
     pub method: Method,
     /// Helm first moves the fields that it wrote client-side to its server-side entry in `managedFields`.
     pub migrates: bool,
@@ -134,6 +135,7 @@ impl ReleasePlan {
             record_api: observed.record_api.clone().unwrap_or_else(Api::secrets),
             record_labels: upgrade.state.history().map(|history| history.last.labels.clone()).unwrap_or_default(),
             may_skip_dry_runs: upgrade.is_skipped_if_unchanged && upgrade.renders_as_stored(),
+            existing_crds: observed.existing_crds.clone(),
             method: method::choose(upgrade, observed),
             migrates: method::migrates(upgrade, observed),
             tolerates_missing_namespace: upgrade.flags.create_namespace || observed.lacks_namespace,
@@ -143,6 +145,15 @@ impl ReleasePlan {
 
     pub fn installs(&self) -> bool {
         self.baseline == Baseline::NotInstalled
+    }
+
+    /// Whether this document of `crds/` is sent to the server.
+    pub fn applies_crd(&self, crd: &Document) -> bool {
+        match self.flags.crds {
+            CrdPolicy::OnInstall => self.installs(),
+            CrdPolicy::Create => !self.existing_crds.contains(&crd.name),
+            CrdPolicy::CreateReplace => true,
+        }
     }
 
     pub fn audits(&self) -> bool {

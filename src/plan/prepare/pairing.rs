@@ -31,6 +31,8 @@ pub struct ObjectPair {
     pub hook: Option<HookRun>,
     /// `None` where Helm leaves it alone.
     pub step: Option<Step>,
+    /// As in `Upgrade::left_alone`.
+    pub left_alone: Vec<String>,
 }
 
 pub struct Duplicate {
@@ -69,6 +71,7 @@ pub fn pair(upgrade: &Upgrade, plan: &Arc<ReleasePlan>, apis: &Apis) -> (Vec<Arc
         pairs.push(Arc::new(ObjectPair {
             hook,
             step: Step::of(document, position, hook, plan),
+            left_alone: upgrade.left_alone.get(&document.id()).cloned().unwrap_or_default(),
             plan: plan.clone(),
             id,
             address: address(document),
@@ -120,6 +123,10 @@ impl ObjectPair {
     /// Whether it is a Job or a bare Pod.
     pub fn runs_to_completion(&self) -> bool {
         matches!((self.id.group.as_str(), self.id.kind.as_str()), ("batch", "Job") | ("", "Pod"))
+    }
+
+    pub fn is_left_alone(&self) -> bool {
+        self.left_alone.iter().any(String::is_empty)
     }
 
     pub fn is_custom_resource(&self) -> bool {

@@ -69,7 +69,11 @@ fn missing_namespace(upgrade: &Upgrade, observed: &Observed, method: Method) -> 
     }
     if !upgrade.flags.create_namespace {
         let rejection = Rejection::new(format!("the namespace {namespace} does not exist"));
-        return Some(rejection.hint("--create-namespace makes it"));
+        let hint = match upgrade.flags.storage_namespace {
+            Some(_) => "add it to the input, or set install.createNamespace for a targetNamespace",
+            None => "--create-namespace makes it",
+        };
+        return Some(rejection.hint(hint));
     }
     let is_own = |it: &Document| it.role == Role::Object && it.kind == "Namespace" && it.name == *namespace;
     (method != Method::ServerSide && upgrade.rendered.iter().any(is_own))
@@ -84,8 +88,8 @@ fn unknown_flags(upgrade: &Upgrade) -> impl Iterator<Item = Rejection> {
 
 /// `prepareUpgrade`. A rollback and an uninstall start from any status.
 fn unfinished_operation(upgrade: &Upgrade) -> Option<Rejection> {
-    let history =
-        upgrade.state.history().filter(|_| matches!(upgrade.operation, Operation::Upgrade | Operation::Audit))?;
+    let is_stopped = matches!(upgrade.operation, Operation::Upgrade | Operation::Audit) && !upgrade.flags.unlocks;
+    let history = upgrade.state.history().filter(|_| is_stopped)?;
     let Record { revision, status, .. } = &*history.last;
     if status.is_pending() {
         let rejection = Rejection::new(format!("another operation is in progress: revision {revision} is {status}"));

@@ -69,7 +69,7 @@ impl Step {
         let phase = match (&document.role, run) {
             (_, Some(run)) if run.runs_before => Phase::PreHooks,
             (_, Some(_)) => Phase::PostHooks,
-            (Role::Crd, _) if plan.installs() => Phase::Crds,
+            (Role::Crd, _) if plan.applies_crd(document) => Phase::Crds,
             (Role::Object, _) if position.is_some() => Phase::Objects,
             (Role::Object, _) => Phase::Removals,
             _ => return None,

@@ -28,6 +28,9 @@ impl<'a> Mask<'a> {
             for resource in listed().chain(findings.releases().flat_map(|release| &release.unlisted)) {
                 known.add_object(rules, &Confidential { holder: holder(resource), versions: &resource.confidential });
             }
+            for value in findings.releases().flat_map(|release| &release.secret_values) {
+                known.add(Named::Credential, value);
+            }
             for resource in listed().filter(|it| it.confidential.is_empty()) {
                 add_credentials(resource, prints_body(resource), &mut known);
             }
@@ -62,6 +65,7 @@ impl<'a> Mask<'a> {
     }
 
     fn release(&mut self, release: &mut Release, encrypted: &HashSet<Path>) {
+        self.secret_values = std::mem::take(&mut release.secret_values).into_iter().collect();
         let rejections = release.rejections.iter_mut().map(|rejection| &mut rejection.message);
         rejections.chain(&mut release.error).chain(&mut release.warnings).for_each(|text| self.text(text));
         self.written = release.has_unread_secrets.then(Written::default);
@@ -74,7 +78,7 @@ impl<'a> Mask<'a> {
                 if encrypted.contains(&change.field) {
                     *value = self.placeholder(value.take()).into();
                 } else {
-                    self.values(&change.field, value);
+                    self.given_values(&change.field, value);
                 }
             }
         }

@@ -83,12 +83,14 @@ pub struct Mask<'a> {
     index: Index,
     /// Set where a Secret could not be read: all else may then be a secret.
     written: Option<Written>,
+    /// Those of the release at hand. They are masked where they stand alone, even if they are short or ordinary words.
+    secret_values: HashSet<String>,
     numbers: HashMap<Value, usize>,
 }
 
 impl<'a> Mask<'a> {
     pub fn new(rules: &'a Rules, mut known: Known, written: Option<Written>) -> Mask<'a> {
-        Mask { rules, index: known.index(), known, written, numbers: HashMap::new() }
+        Mask { rules, index: known.index(), known, written, secret_values: HashSet::new(), numbers: HashMap::new() }
     }
 
     /// Masks free text, such as a rejection or a warning.
@@ -112,6 +114,9 @@ impl<'a> Mask<'a> {
     fn message(&mut self, text: &mut String, mut spans: Vec<Range<usize>>) {
         spans.extend(self.index.find(text));
         spans.extend(forms::find(text, Text::Message));
+        for value in &self.secret_values {
+            spans.extend(quotations(text, value, is_telling(value)));
+        }
         if let Some(written) = &self.written {
             spans.extend(written.suspects_in(text).filter(|span| !self.known.is_public(&text[span.clone()])));
         }
@@ -121,6 +126,17 @@ impl<'a> Mask<'a> {
     /// Masks a tree of Helm values, or the part of one that stands at `path`.
     pub fn values(&mut self, path: &Path, values: &mut Value) {
         fields::each_scalar_at(Place::at(path, |_| None), values, &mut |place, scalar| self.scalar(place, scalar));
+    }
+
+    /// The same for the values that the user gave, where even a switch from a Secret is masked.
+    fn given_values(&mut self, path: &Path, values: &mut Value) {
+        fields::each_scalar_at(Place::at(path, |_| None), values, &mut |place, scalar| {
+            if self.secret_values.contains(&Step::text_of(scalar)) {
+                *scalar = self.placeholder(scalar.take()).into();
+            } else {
+                self.scalar(place, scalar);
+            }
+        });
     }
 
     /// Masks the part of an object that stands at `path`.
@@ -164,15 +180,22 @@ impl<'a> Mask<'a> {
     fn credentials_in(&mut self, place: Place, value: &mut Value) {
         let text = Step::text_of(value);
         let names_an_object = place.named < Named::Credential && self.known.is_public(&text);
-        if names_an_object || place.is_identifier && text.split([':', '/', '.']).all(is_plain_identifier) {
+        let is_secret_value = self.secret_values.contains(&text) && is_telling(&text);
+        if names_an_object
+            || !is_secret_value && place.is_identifier && text.split([':', '/', '.']).all(is_plain_identifier)
+        {
             return;
         }
-        if place.named.hides(&text) {
+        if is_secret_value || place.named.hides(&text) {
             *value = self.placeholder(value.take()).into();
             return;
         }
         let mut spans = self.index.find(&text);
         spans.extend(forms::find(&text, Text::Data));
+        if !place.is_identifier {
+            let words = self.secret_values.iter().filter(|it| is_telling(it));
+            spans.extend(words.flat_map(|word| quotations(&text, word, true)));
+        }
         if !spans.is_empty() && (value.is_string() || spans.contains(&(0..text.len()))) {
             *value = replace(&text, spans, |secret| self.placeholder(secret.into())).into();
         }
@@ -186,6 +209,11 @@ impl<'a> Mask<'a> {
         let next = self.numbers.len() + 1;
         *self.numbers.entry(secret).or_insert(next)
     }
+}
+
+/// A switch or a very short value would be found by chance, which tells what the Secret holds.
+fn is_telling(secret_value: &str) -> bool {
+    secret_value.len() >= 3 && !matches!(secret_value, "true" | "false")
 }
 
 /// A word of a name or an image, or a number of a version.

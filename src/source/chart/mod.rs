@@ -4,22 +4,25 @@ mod crds;
 mod values;
 
 use std::collections::HashMap;
+use std::num::NonZero;
 use std::rc::Rc;
 
 use anyhow::Result;
 use futures_util::FutureExt;
+use tokio::sync::Semaphore;
 
 use crate::helm::marks::ReleaseId;
 use crate::helm::{
     Behavior, Capabilities, ChartFailure, Helm, MemoryDriver, ReleaseState, Render, Rendered, Variation, Version,
 };
 use crate::manifest::{Document, Json, ObjectId, Role, pair_by};
-use crate::plan::{Applier, ApplyFlags, Coverage, Edit, RenderedChart, SecondRender, Upgrade};
+use crate::plan::{Applier, ApplyFlags, Coverage, CrdPolicy, Edit, RenderedChart, SecondRender, Upgrade};
 use crate::snapshot::Snapshot;
 use crate::task::beside;
 use crds::Crds;
 pub use crds::unserved_apis;
 use values::Prober;
+pub(super) use values::tree::{merge as merge_values, parse as parse_values};
 
 /// Renders one chart for one release, as often as needed.
 struct Renderer {
@@ -29,14 +32,20 @@ struct Renderer {
     history: Option<MemoryDriver>,
 }
 
+/// Limits how many charts Helm renders at once.
+pub fn render_limit() -> Semaphore {
+    Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get) * 2 + 2)
+}
+
+/// `id` has the namespace of the objects, and `state` is what the release's records say.
 pub async fn upgrade(
     snapshot: &Snapshot<'_>,
     helm: Helm,
     id: &ReleaseId,
+    state: ReleaseState,
     render: Rc<Render>,
     flags: ApplyFlags,
 ) -> Result<Upgrade> {
-    let state = snapshot.records.state(id).await;
     let history = match state {
         // Helm passes over a record that it cannot read, so it gets to try for itself.
         ReleaseState::Unreadable(_) => None,
@@ -61,19 +70,22 @@ pub async fn upgrade(
         Upgrade { flags, ..Upgrade::new(&id.namespace, Applier::helm(Some(&id.name), version), state, Vec::new()) };
 
     // A chart may refuse to render until its own CRDs are there.
+    let creates_crds = upgrade.installs() || upgrade.flags.crds != CrdPolicy::OnInstall;
     let crds = match &rendered {
         Ok(rendered) => crds::find(snapshot, &renderer, &upgrade.state, rendered.as_ref()).await?,
-        Err(error) if upgrade.installs() && error.is::<ChartFailure>() => {
+        Err(error) if creates_crds && error.is::<ChartFailure>() => {
             crds::find(snapshot, &renderer, &upgrade.state, None).await?
         }
         Err(_) => Crds::default(),
     };
     // An install creates the CRDs first, so its templates see them in `.Capabilities`.
-    let new_apis = if upgrade.installs() { unserved_apis(snapshot, &crds.documents).await } else { Vec::new() };
+    let new_apis = if creates_crds { unserved_apis(snapshot, &crds.documents).await } else { Vec::new() };
     if !new_apis.is_empty() {
         renderer.helm.add_apis(new_apis);
         let without_crds = std::mem::replace(&mut rendered, renderer.dry_run().await);
-        let may_race = version.has(Behavior::RendersBeforeCrdsAreServed) && !upgrade.flags.given.contains(&"wait");
+        let may_race = version.has(Behavior::RendersBeforeCrdsAreServed)
+            && upgrade.flags.crds == CrdPolicy::OnInstall
+            && !upgrade.flags.given.contains(&"wait");
         if may_race && object_ids(&without_crds) != object_ids(&rendered) {
             upgrade.warnings.push(format!(
                 "the templates look for the chart's own CRDs, which Helm {version} may render too early to see; \
@@ -131,6 +143,7 @@ fn rendered_chart(renderer: Renderer, rendered: Rendered, state: &ReleaseState) 
     RenderedChart {
         record: rendered.json.clone(),
         version: rendered.record.chart.version.clone(),
+        templates_hash: rendered.record.templates_hash,
         value_changes: last.as_ref().map(|last| values::changes(last, &prober.given)).unwrap_or_default(),
         adopting_flags: Some(Box::new(adopting_flags)),
         second_render: (rendered.may_vary && last.is_some()).then(|| second_render(renderer, rendered)),

@@ -7,7 +7,7 @@ mod lost;
 mod mentions;
 mod nearest;
 mod probe;
-mod tree;
+pub(super) mod tree;
 mod unread;
 
 use std::collections::BTreeSet;
