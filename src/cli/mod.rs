@@ -28,6 +28,7 @@ use crate::plan::ApplyFlags;
 use crate::report::FailOn;
 use crate::selector::Rules;
 use crate::source;
+use crate::source::flux::Checkouts;
 use crate::source::installed::Uninstall;
 use crate::source::stream::Stream;
 use audit::AuditArgs;
@@ -104,6 +105,7 @@ pub enum Input {
         files: Vec<PathBuf>,
         recursive: bool,
         stream: Stream,
+        checkouts: Checkouts,
     },
     Chart(Render, ApplyFlags),
     Installed {

@@ -8,6 +8,7 @@ use clap::Args;
 use super::Input;
 use crate::plan::ApplyFlags;
 use crate::source::flags;
+use crate::source::flux::Checkouts;
 use crate::source::stream::Stream;
 
 #[derive(Args, Default, PartialEq)]
@@ -45,6 +46,9 @@ pub struct PipeArgs {
     /// The input is not from Helm: predict a server-side apply by this field manager [default: kubectl]
     #[arg(long, value_name = "NAME", conflicts_with = "release")]
     pub field_manager: Option<String>,
+    /// The checkout of a HelmRelease's GitRepository; NAME=FOLDER for one of several [default: the current one]
+    #[arg(long, value_name = "FOLDER")]
+    checkout: Vec<String>,
 }
 
 impl PipeArgs {
@@ -67,6 +71,11 @@ impl PipeArgs {
             field_manager: self.field_manager,
             flags,
         };
-        Ok(Input::Manifests { files: self.filename, recursive: self.recursive, stream })
+        Ok(Input::Manifests {
+            files: self.filename,
+            recursive: self.recursive,
+            stream,
+            checkouts: Checkouts(self.checkout),
+        })
     }
 }

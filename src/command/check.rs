@@ -49,8 +49,8 @@ async fn find(
     secrets: Secrets,
 ) -> Result<Vec<ClusterFindings>> {
     match input {
-        Input::Manifests { files, recursive, stream } => {
-            pipe::find(files, recursive, &stream, connections, settings).await
+        Input::Manifests { files, recursive, stream, checkouts } => {
+            pipe::find(files, recursive, &stream, &checkouts, connections, settings, secrets).await
         }
         Input::Chart(render, flags) => upgrade::find(render, flags, connections, settings, secrets).await,
         Input::Helmfile(options) => helmfile::find(&options, connections, settings, secrets).await,

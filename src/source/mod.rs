@@ -2,6 +2,7 @@
 
 pub mod chart;
 pub mod flags;
+pub mod flux;
 pub mod helmfile;
 pub mod installed;
 pub mod stream;

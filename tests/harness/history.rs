@@ -1,6 +1,6 @@
 //! Predicts an upgrade in both forms and with a read-only account, runs the real one, and compares.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Once;
 
 use serde::Deserialize;
@@ -163,16 +163,7 @@ impl Case {
                 return Err(format!("{form}: {fault}"));
             }
             self.check_reasons(&scene, &real, text)?;
-            let report = run.json();
-            let drift = report["resources"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .flat_map(|resource| resource["drift"].as_array().unwrap());
-            let drift: BTreeSet<_> = drift
-                .map(|it| format!(" {}:{}", it["manager"].as_str().unwrap_or("-"), it["fate"].as_str().unwrap()))
-                .collect();
-            let found = outcome.to_owned() + &drift.into_iter().collect::<String>();
+            let found = outcome.to_owned() + &verdict::drift(run);
             if self.expect.for_scene(&scene).is_some_and(|expected| expected != found) {
                 return Err(format!("{form}: found {found:?}\n{}{real}", scene.read("report")));
             }

@@ -2,6 +2,7 @@
 
 pub mod front;
 pub mod history;
+pub mod registry;
 mod sandbox;
 mod scene;
 pub mod verdict;

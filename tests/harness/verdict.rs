@@ -1,6 +1,6 @@
 //! Holds a prediction against what the real `helm upgrade` then does.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -47,6 +47,14 @@ fn substance(object: &Value) -> Value {
     object["metadata"]["annotations"]["meta.helm.sh/release-name"].take();
     object["metadata"]["annotations"]["meta.helm.sh/release-namespace"].take();
     object
+}
+
+/// Each drift of a JSON report, as ` MANAGER:FATE`.
+pub fn drift(run: &Run) -> String {
+    let report = run.json();
+    let drift = report["resources"].as_array().unwrap().iter().flat_map(|it| it["drift"].as_array().unwrap());
+    let name = |it: &Value| format!(" {}:{}", it["manager"].as_str().unwrap_or("-"), it["fate"].as_str().unwrap());
+    drift.map(name).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// `run` printed the JSON report, with secrets shown. Returns how it was wrong.

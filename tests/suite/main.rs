@@ -8,6 +8,7 @@ mod connection;
 mod controllers;
 mod effects;
 mod faults;
+mod flux;
 mod gateways;
 #[path = "../harness/mod.rs"]
 mod harness;
