@@ -35,6 +35,11 @@ impl Path {
         self.0.len() >= fields.len() && self.0.iter().zip(fields).all(|(step, field)| step.field() == Some(field))
     }
 
+    /// Whether it ends at a field that identifies its list item, such as a container's `name`.
+    pub fn is_list_key(&self) -> bool {
+        matches!(&self.0[..], [.., Step::Key(key), Step::Field(field)] if key.iter().any(|(name, _)| name == field))
+    }
+
     /// The path as the API server spells it in a conflict (`PathElement.String` in structured-merge-diff).
     pub fn server_spelling(&self) -> String {
         let spell = |step: &Step| match step {

@@ -16,6 +16,7 @@ mod helmfile;
 mod input;
 mod installers;
 mod operations;
+mod ownership;
 mod permissions;
 mod plugin;
 mod properties;

@@ -4,6 +4,7 @@ mod causes;
 mod comparison;
 mod drift;
 mod estimate;
+mod held;
 pub mod manifests;
 mod marks;
 mod rejection;

@@ -1,7 +1,7 @@
 //! What `managedFields` alone can tell about a live object.
 
 use super::suspects::{self, Origin};
-use super::{drift, marks};
+use super::{drift, held, marks};
 use crate::cluster::Metadata;
 use crate::findings::{Drift, Fate, Resource, Verdict};
 use crate::manifest::Json;
@@ -18,6 +18,7 @@ pub fn untouched(pair: &ObjectPair, live: Json) -> Option<Resource> {
     let outcome = Outcome { live: Some(live), ..Outcome::default() };
     is_untouched.then(|| Resource {
         unchanged: outcome.live.clone(),
+        risks: held::find(pair, &versions).iter().map(|held| held.risk(pair)).collect(),
         ..super::resource(pair, &outcome, None, Verdict::Unchanged)
     })
 }

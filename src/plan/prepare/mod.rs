@@ -168,6 +168,11 @@ impl ReleasePlan {
         matches!(self.operation, Operation::Rollback { .. })
     }
 
+    /// Whether Helm has applied the release server-side, and will again.
+    pub fn stays_server_side(&self) -> bool {
+        self.marks.is_some() && self.method == Method::ServerSide && (!self.migrates || self.rolls_back())
+    }
+
     /// The operation as hook events name it: `pre-upgrade` runs before an `upgrade`.
     pub fn hook_event(&self) -> &'static str {
         match self.operation {
