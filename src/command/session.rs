@@ -18,13 +18,22 @@ use crate::source;
 pub struct Session {
     pub target: Target,
     pub cluster: Cluster,
+    connection_flags: Vec<(&'static str, String)>,
 }
 
 impl Session {
     pub async fn open(connection: Connection) -> Result<Session> {
         let target = Target::resolve(&connection).await?;
         let cluster = Cluster::connect(&target, &connection).await?;
-        Ok(Session { target, cluster })
+        let kubeconfig = connection.kubeconfig.map(std::path::absolute).transpose()?;
+        let flags = [
+            ("kubeconfig", kubeconfig.map(|path| path.display().to_string())),
+            ("context", target.context.clone()),
+            ("cluster", connection.cluster),
+            ("server", connection.server.map(without_password)),
+        ];
+        let connection_flags = flags.into_iter().filter_map(|(flag, value)| Some((flag, value?))).collect();
+        Ok(Session { target, cluster, connection_flags })
     }
 
     /// The release of this name in the session's namespace.
@@ -52,6 +61,7 @@ impl Session {
         let (note, releases) = terminal::with_progress(both).await?;
         Ok(ClusterFindings {
             context: self.target.context.clone(),
+            connection_flags: self.connection_flags.clone(),
             releases,
             notes: Vec::from_iter(note),
             ..Default::default()
@@ -79,6 +89,13 @@ impl Session {
         let id = self.id(&render.release);
         let state = snapshot.records.state(&id).await;
         render_with(Helm::connected(&self.cluster, &id.namespace)?, snapshot, &id, state, render, flags, secrets).await
+    }
+}
+
+fn without_password(url: String) -> String {
+    match url.split_once("://").zip(url.rsplit_once('@')) {
+        Some(((scheme, _), (_, host))) => format!("{scheme}://{host}"),
+        None => url,
     }
 }
 

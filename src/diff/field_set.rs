@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Path, Step};
 
@@ -24,6 +24,15 @@ impl FieldSet {
             }
         }
         set
+    }
+
+    pub fn to_fields_v1(&self) -> Value {
+        let mut fields: Map<_, _> =
+            self.children.iter().map(|(step, below)| (spell_step(step), below.to_fields_v1())).collect();
+        if self.member && self.has_children() {
+            fields.insert(".".into(), Map::new().into());
+        }
+        fields.into()
     }
 
     pub fn insert(&mut self, path: &Path) {
@@ -63,6 +72,18 @@ impl FieldSet {
         set.member || set.has_children()
     }
 
+    /// Whether `path` is a member, or lies below one.
+    pub fn covers(&self, path: &Path) -> bool {
+        let mut set = self;
+        for step in &path.0 {
+            match set.children.get(step) {
+                Some(child) if !set.member => set = child,
+                _ => break,
+            }
+        }
+        set.member
+    }
+
     pub fn members(&self) -> Vec<Path> {
         let own = self.member.then(Path::default);
         let below = self.children.iter().flat_map(|(step, child)| {
@@ -77,6 +98,15 @@ impl<'a> FromIterator<&'a Path> for FieldSet {
         let mut set = FieldSet::default();
         paths.into_iter().for_each(|path| set.insert(path));
         set
+    }
+}
+
+fn spell_step(step: &Step) -> String {
+    match step {
+        Step::Field(name) => format!("f:{name}"),
+        Step::Key(key) => format!("k:{}", Value::from_iter(key.iter().cloned())),
+        Step::Value(value) => format!("v:{value}"),
+        Step::Index(index) => format!("i:{index}"),
     }
 }
 

@@ -2,12 +2,14 @@
 
 mod resource;
 mod risk;
+mod undo;
 mod unverified;
 
 use std::collections::HashSet;
 
 pub use resource::{Bodies, Cause, Change, Drift, Fate, Resource, Verdict};
 pub use risk::{HeldRisk, Risk, RiskKind};
+pub use undo::{Undo, UndoObstacle, UndoRequest, UndoSource};
 pub use unverified::Unverified;
 
 use crate::helm::RevisionStatus;
@@ -34,6 +36,8 @@ pub struct Findings {
 pub struct ClusterFindings {
     /// The kubeconfig context.
     pub context: Option<String>,
+    /// The kubectl flags that lead to this cluster, each with its value. None is a credential.
+    pub connection_flags: Vec<(&'static str, String)>,
     /// helmfile's environment, if `-e` names it.
     pub environment: Option<String>,
     /// Whether the input was a stream, which may lack whole releases.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Rejection, Risk, Unverified};
+use super::{Rejection, Risk, Undo, UndoSource, Unverified};
 use crate::diff::{Path, Shape};
 use crate::manifest::Json;
 
@@ -34,6 +34,9 @@ pub struct Resource {
     pub unchanged: Option<Json>,
     /// From the live object to the predicted one. `rules` makes it, from the changes that are not ignored.
     pub patch: Option<json_patch::Patch>,
+    pub undo_source: Option<Box<UndoSource>>,
+    /// `rules` makes it, from the drift that is not ignored.
+    pub undo: Option<Undo>,
     /// Every version of an object that holds secrets, so that they can be masked wherever they turn up.
     pub confidential: Vec<Json>,
 }

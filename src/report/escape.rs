@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::manifest::yaml;
 
@@ -68,7 +69,16 @@ pub fn yaml(value: &impl Serialize) -> String {
     if text.split('\n').all(|line| super::printable(line) == line) {
         return text;
     }
-    json_with(value, |c| format!("\\U{:08x}", u32::from(c)))
+    json_with(value, yaml_escape)
+}
+
+/// One line of YAML in flow style that is safe in a log. Unless it needs an escape, it is JSON too.
+pub fn yaml_line(value: &Value) -> String {
+    inline_commands(invisible(&value.to_string(), yaml_escape), "\\u0023").into_owned()
+}
+
+fn yaml_escape(character: char) -> String {
+    format!("\\U{:08x}", u32::from(character))
 }
 
 fn json_with(value: &impl Serialize, spell: impl Fn(char) -> String) -> String {

@@ -17,6 +17,7 @@ mod overview;
 mod shared;
 mod summary;
 mod text;
+mod undo;
 mod unified;
 mod values;
 mod verdict;
@@ -39,6 +40,7 @@ pub enum Format {
     Json,
     Markdown,
     Junit,
+    Undo,
     #[value(hide = true)]
     Yaml,
 }
@@ -62,7 +64,7 @@ pub struct View<'a> {
 
 impl Format {
     pub fn prints_bodies(self, detail: Detail) -> bool {
-        matches!(self, Format::Diff | Format::Json | Format::Yaml) || detail == Detail::Full
+        matches!(self, Format::Diff | Format::Json | Format::Yaml | Format::Undo) || detail == Detail::Full
     }
 
     pub fn write(self, report: &Report, view: View) -> String {
@@ -72,6 +74,7 @@ impl Format {
             Format::Json => json(&json::Report::of(report)),
             Format::Markdown => markdown::write(report, view),
             Format::Junit => junit::write(report, view),
+            Format::Undo => undo::write(report),
             Format::Yaml => escape::yaml(&json::Report::of(report)),
         }
     }

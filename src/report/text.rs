@@ -42,6 +42,10 @@ pub fn write(report: &Report, view: View) -> String {
         blocks.push(section.notes.iter().map(|note| note_line(note)).collect());
     }
     blocks.push(report.notes().map(|note| note_line(&note)).collect());
+    let stays = |fate| matches!(fate, Fate::Kept | Fate::Conflict) || is_audit;
+    if report.objects().flat_map(|object| &object.drift).any(|drift| stays(drift.fate)) {
+        blocks.push(vec![Line::new(Tone::Faint, 0, "To undo the drift, run the script that -o undo prints.")]);
+    }
     blocks.retain(|block| !block.is_empty());
     // A terminal shows the end of a long report.
     if blocks.iter().map(|block| block.len() + 1).sum::<usize>() > SCREEN {

@@ -5,6 +5,7 @@ mod bodies;
 mod chart_version;
 mod ignore;
 pub mod mask;
+mod undo;
 
 pub use mask::{scrub_helm_error, scrub_helm_text};
 
@@ -57,6 +58,10 @@ impl Rules {
         let accepted = findings.releases_mut().map(|release| accept::apply(self, release)).sum();
 
         for resource in findings.releases_mut().flat_map(Release::resources_mut) {
+            resource.undo_source.take_if(|_| !prints_bodies);
+            if mask.is_none() {
+                undo::add(resource, &mut |_, _| false);
+            }
             if prints_bodies {
                 bodies::add_patch(resource);
             } else if !is_printed(resource) {

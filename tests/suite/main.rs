@@ -29,5 +29,6 @@ mod rules;
 mod safety;
 mod secrets;
 mod terminal;
+mod undo;
 mod values;
 mod verdicts;

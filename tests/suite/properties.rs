@@ -102,6 +102,7 @@ proptest! {
         }
         let set = FieldSet::from_fields_v1(&fields);
         prop_assert!(paths.iter().all(|path| set.touches(path) && set.members().contains(path)));
+        prop_assert_eq!(&FieldSet::from_fields_v1(&set.to_fields_v1()), &set);
         prop_assert_eq!(set, paths.iter().collect());
     }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::estimate::{self, Estimate};
 use super::suspects::{self, Suspect};
-use super::{causes, drift, held, marks, rejection, warnings};
+use super::{causes, drift, held, marks, rejection, undo, warnings};
 use crate::cluster::{Metadata, Write};
 use crate::diff::{Depth, differences, graft};
 use crate::findings::{Bodies, Drift, Fate, Resource, Unverified, Verdict};
@@ -75,7 +75,7 @@ impl Comparison {
 
         let mut resource = Resource { changes, drift, note, ..super::resource(pair, outcome, rejection, verdict) };
         resource.shape = versions.shape.clone();
-        resource.risks.extend(held::find(pair, versions).iter().map(|held| held.risk(pair)));
+        undo::prepare(&mut resource, pair, outcome.live.as_ref(), held::find(pair, versions));
         resource.warnings.extend(estimate_warnings);
         if matches!(outcome.prediction, Prediction::Accepted(_)) || outcome.prediction.is_withheld() {
             resource.warnings.extend(warnings::of_result(pair, versions, &predicted));

@@ -84,7 +84,8 @@ impl Held {
         };
         let object = format!("{} {}", pair.id.kind, pair.id.name);
         let message = format!("{manager} holds {fields} of {object}, so an upgrade that changes {them} will conflict");
-        Risk::new(RiskKind::Ownership, message).at(first.clone()).hint("that upgrade will need --force-conflicts")
+        let hint = format!("-o undo prints the command that gives {them} back to Helm");
+        Risk::new(RiskKind::Ownership, message).at(first.clone()).hint(hint)
     }
 }
 

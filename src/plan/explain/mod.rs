@@ -9,6 +9,7 @@ pub mod manifests;
 mod marks;
 mod rejection;
 mod suspects;
+mod undo;
 pub mod volatile;
 mod warnings;
 mod without_dry_run;
@@ -87,6 +88,7 @@ fn absent(pair: &ObjectPair, outcome: Outcome) -> Resource {
             _ => Fate::Reverted,
         }));
     }
+    undo::prepare(&mut resource, pair, None, Vec::new());
     with_record_change(pair, resource)
 }
 

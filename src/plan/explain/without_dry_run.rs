@@ -1,7 +1,7 @@
 //! What `managedFields` alone can tell about a live object.
 
 use super::suspects::{self, Origin};
-use super::{drift, held, marks};
+use super::{drift, held, marks, undo};
 use crate::cluster::Metadata;
 use crate::findings::{Drift, Fate, Resource, Verdict};
 use crate::manifest::Json;
@@ -15,12 +15,14 @@ pub fn untouched(pair: &ObjectPair, live: Json) -> Option<Resource> {
     let is_untouched = suspects::find(pair, &versions).is_empty()
         && versions.live["metadata"].get("deletionTimestamp").is_none()
         && marks::changed(pair, &versions, &Metadata::of(&live), &Outcome::default()).0.is_empty();
+    if !is_untouched {
+        return None;
+    }
     let outcome = Outcome { live: Some(live), ..Outcome::default() };
-    is_untouched.then(|| Resource {
-        unchanged: outcome.live.clone(),
-        risks: held::find(pair, &versions).iter().map(|held| held.risk(pair)).collect(),
-        ..super::resource(pair, &outcome, None, Verdict::Unchanged)
-    })
+    let mut resource = super::resource(pair, &outcome, None, Verdict::Unchanged);
+    resource.shape = versions.shape.clone();
+    undo::prepare(&mut resource, pair, outcome.live.as_ref(), held::find(pair, &versions));
+    Some(Resource { unchanged: outcome.live, ..resource })
 }
 
 /// What others have set in the object of a hook's last run. Helm deletes that object, so no edit stays.

@@ -11,6 +11,7 @@ use super::{Confidential, Holder, Known, Mask, Place, Written};
 use crate::diff::{Locator, Path, Step};
 use crate::findings::{Cause, Findings, Release, Resource, Risk, Verdict};
 use crate::manifest::Json;
+use crate::rules::undo;
 use crate::selector::Rules;
 
 const UNREAD: &str = "A Secret or a release record could not be read, so values from the cluster are withheld. \
@@ -98,6 +99,7 @@ impl<'a> Mask<'a> {
         let places = places(resource);
         let (kind, name, shape) = (resource.kind.clone(), resource.name.clone(), resource.shape.clone());
         let holder = Holder { kind: &kind, name: &name, shape: &shape };
+        undo::add(resource, &mut |path, value| self.would_hide(holder, path, value));
         let unmasked = Vec::from_iter(resource.drift.iter().map(|it| (it.field.clone(), it.live.clone())));
         let changes = resource.changes.iter_mut().map(|it| (&mut it.field, [&mut it.live, &mut it.predicted]));
         let drift = resource.drift.iter_mut().map(|it| (&mut it.field, [&mut it.stored, &mut it.live]));

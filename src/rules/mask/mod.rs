@@ -155,6 +155,16 @@ impl<'a> Mask<'a> {
         });
     }
 
+    /// Whether anything in a path, or in the value at it, would be masked. It uses up no numbers.
+    pub fn would_hide(&mut self, holder: Holder, path: &Path, value: &Value) -> bool {
+        let numbers = std::mem::take(&mut self.numbers);
+        self.path(&mut path.clone());
+        if !value.is_null() {
+            self.field(holder, path, Place::at(path, |_| None), &mut value.clone());
+        }
+        !std::mem::replace(&mut self.numbers, numbers).is_empty()
+    }
+
     /// Masks the values by which a path names list items.
     pub fn path(&mut self, path: &mut Path) {
         for step in &mut path.0 {
