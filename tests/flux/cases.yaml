@@ -6,6 +6,14 @@ nothing changes:
     spec: &one {values: {tag: one}}
   says: no changes
   expect: waits
+an empty list is no drift:
+  before: {chart: &role "@object rbac.authorization.k8s.io/v1 | Role | name: r | rules: []"}
+  kinds: roles
+  expect: waits
+an empty list is no drift to correct:
+  before: {chart: *role, spec: {driftDetection: {mode: enabled}}}
+  kinds: roles
+  expect: waits
 a first install:
   after: {chart: *web, spec: *one}
   expect: upgrades

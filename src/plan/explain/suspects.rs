@@ -155,7 +155,8 @@ impl Search<'_> {
     }
 
     fn audits(&self) -> bool {
-        self.pair.plan.audits()
+        // Flux finishes an interrupted upgrade, so a release that it finds in sync has no leftovers of one.
+        self.pair.plan.audits() && !self.pair.plan.flags.unlocks
     }
 
     fn is_routine(&self, path: &Path, manager: &str) -> bool {
