@@ -1,5 +1,7 @@
 //! Connects to the cluster, and tells the API server's answers from those of a proxy.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::Context;
@@ -14,7 +16,7 @@ use super::connect::credentials::Credentials;
 use super::connect::{proxy, tls, transport};
 use super::sender::Sender;
 use super::throttle::Throttle;
-use super::{Answer, Connection, Error, Target};
+use super::{Address, Answer, Connection, Error, Target};
 use crate::manifest::Json;
 
 pub(super) const JSON: &str = "application/json";
@@ -22,6 +24,8 @@ pub(super) const JSON: &str = "application/json";
 pub struct Cluster {
     pub(super) sender: Sender,
     pub server: String,
+    /// The warning that came with a read, by its path.
+    read_warnings: RefCell<HashMap<String, String>>,
 }
 
 pub(super) struct Call<'a> {
@@ -53,6 +57,7 @@ impl Cluster {
         Ok(Cluster {
             sender: Sender { transport, credentials: Rc::new(credentials), throttle, server: server.clone() },
             server,
+            read_warnings: RefCell::default(),
         })
     }
 
@@ -87,7 +92,21 @@ impl Cluster {
             .header(CONTENT_TYPE, call.content_type)
             .body(Full::new(call.body))
             .map_err(|error| Error::NoAnswer(format!("cannot make the request: {error}")))?;
-        self.sender.send(&request, |response| self.accept(response, call.kinds)).await?
+        let accept = |response: Response<Bytes>| {
+            if request.method() == Method::GET
+                && let Some(warning) = warnings(response.headers()).pop()
+            {
+                self.read_warnings.borrow_mut().insert(request.uri().path().to_owned(), warning);
+            }
+            self.accept(response, call.kinds)
+        };
+        self.sender.send(&request, accept).await?
+    }
+
+    /// What the server said when the object was read or listed. It warns of a read only if the API is deprecated.
+    pub fn deprecation(&self, address: &Address) -> Option<String> {
+        let warnings = self.read_warnings.borrow();
+        warnings.get(&address.path()).or_else(|| warnings.get(&address.api.path(address.namespace.as_deref()))).cloned()
     }
 
     /// The outer error is a transient fault, for which the request is retried.

@@ -72,13 +72,18 @@ fn a_generated_password_rotates() {
 }
 
 #[test]
-fn a_deprecated_api_is_named() {
-    let scene = Scene::new(4);
-    scene.write("crd.yaml", &Scene::expand("@crd").replace("served: true", "served: true, deprecated: true"));
+fn an_audit_names_a_deprecated_api_in_every_format() {
+    let scene = Scene::new(3);
+    let deprecated = "served: true, deprecated: true, deprecationWarning: use v2";
+    scene.write("crd.yaml", &Scene::expand("@crd").replace("served: true", deprecated));
     scene.must("k create -f crd.yaml; k wait --for condition=established -f crd.yaml");
     scene.chart("@widget a: 1");
     scene.run("drift upgrade app chart --install --fail-on deprecated").expect(1, &["1 risk to review"]);
     scene.must("helm install app chart");
+    for format in ["text", "diff", "json", "markdown", "junit"] {
+        scene.run(&format!("drift audit -o {format}")).expect(0, &["Widget w: ", "v1 Widget is deprecated"]);
+    }
+    scene.run("drift audit --fail-on deprecated").expect(1, &[]);
     scene.run("drift upgrade app chart --fail-on deprecated").expect(0, &[]);
 }
 
