@@ -120,10 +120,6 @@ impl<'a> Locator<'a> {
         self.walk(path).map(|(value, _)| value).filter(|value| !value.is_null())
     }
 
-    pub fn is_null(&self, path: &Path) -> bool {
-        self.walk(path).is_some_and(|(value, _)| value.is_null())
-    }
-
     /// The index of the list item at `path`.
     pub fn position(&self, path: &Path) -> Option<usize> {
         self.walk(path).map(|(_, index)| index)

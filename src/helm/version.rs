@@ -36,6 +36,9 @@ pub enum Behavior {
     DeletesOnVersionChange,
     /// A server-side upgrade creates a new object with a POST, and not with an apply (`Client.update`).
     PostsNewObjects,
+    /// An object that is adopted while field managers are migrated is applied as it was read, which the server refuses
+    /// (`requireAdoption`).
+    AppliesAdoptedAsRead,
     /// White space at the end of a template stays in its last document (`SplitManifests`).
     KeepsTrailingSpace,
     /// An uninstall leaves an object whose marks name another owner (`verifyOwnershipBeforeDelete`).
@@ -59,7 +62,7 @@ impl Version {
             RendersBeforeCrdsAreServed => (Version(4, 0, 0)..Version(4, 3, 1)).contains(&self),
             PatchesUnrecordedObjects => since(3, 22) && !since(4, 0) || self == Version(4, 0, 5) || since(4, 2),
             DeletesOnVersionChange => (Version(4, 0, 0)..Version(4, 1, 1)).contains(&self),
-            PostsNewObjects => self == Version(4, 0, 0),
+            PostsNewObjects | AppliesAdoptedAsRead => self == Version(4, 0, 0),
             KeepsTrailingSpace => since(4, 2),
             UninstallsOnlyOwnObjects => since(4, 3),
         }

@@ -108,7 +108,8 @@ fn a_webhook_that_quotes_a_secret_is_scrubbed() {
         let review: serde_json::Value = serde_json::from_slice(request.body()).unwrap();
         let quote =
             format!("weak: rendered-77b2e0 and zq7, was {}", review["request"]["oldObject"]["data"]["password"]);
-        Reply::admission(&review, serde_json::json!({"allowed": false, "status": {"message": quote}}))
+        let is_record = review["request"]["name"] != "s";
+        Reply::admission(&review, serde_json::json!({"allowed": is_record, "status": {"message": quote}}))
     });
     webhook.register(&scene, "Validating", "secrets", "k annotate secret s a=b --dry-run=server");
     scene.chart("@secret s | stringData: {password: rendered-77b2e0, pin: zq7}");

@@ -40,6 +40,11 @@ pub fn build(pair: &ObjectPair, live: Option<&Json>) -> Result<Request, Rejectio
             let message = format!("it exists but is not in the last revision, and Helm {} fails on that", plan.helm);
             return Err(Rejection::new(message).hint("Helm 3.22 and 4.2 update such an object"));
         }
+        let is_adopted = pair.marks().is_some() && !is_stored(pair, rendered) && !plan.rolls_back();
+        if is_adopted && plan.migrates && plan.helm.has(Behavior::AppliesAdoptedAsRead) {
+            let message = format!("Helm {} fails to adopt it: metadata.managedFields must be nil", plan.helm);
+            return Err(Rejection::new(message).hint("Helm 4.0.1 adopts such an object"));
+        }
     }
     check_duplicate(pair, live.is_some(), &mut request)?;
     // The server validates no List, so Helm checks the items of one against the schema itself.
