@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ColorChoice, ValueEnum};
 
 use crate::findings::RiskKind;
 use crate::report::{Detail, FailOn, Format};
-use crate::rules::Secrets;
+use crate::rules::{Baseline, Secrets};
 use crate::selector::{Acceptance, Rule, Rules};
 
 #[derive(Args)]
@@ -18,6 +18,9 @@ pub struct ReportArgs {
     /// What sets the exit status: change, drift, reject, or a kind of risk such as destroy or exposure [default: change,reject; audit: drift]
     #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', hide_possible_values = true)]
     fail_on: Vec<FailOn>,
+    /// Report only what an earlier report of -o json does not have
+    #[arg(long, global = true, value_name = "FILE")]
+    baseline: Option<PathBuf>,
     /// Show one line for each object
     #[arg(long, global = true, conflicts_with = "full")]
     summary: bool,
@@ -68,6 +71,7 @@ pub struct Output {
 pub struct Reporting {
     pub outputs: Vec<Output>,
     pub fail_on: Vec<FailOn>,
+    pub baseline: Option<Baseline>,
     pub detail: Detail,
     pub color: ColorChoice,
     pub secrets: Secrets,
@@ -90,11 +94,15 @@ impl ReportArgs {
             self.output.into_iter().partition(|output| output.file.is_some());
         outputs.push(for_stdout.pop().unwrap_or(Output { format: Format::Text, file: None }));
         for file in outputs.iter().filter_map(|output| output.file.as_ref()).filter(|file| file.is_file()) {
+            let is_baseline =
+                self.baseline.as_ref().is_some_and(|it| it.canonicalize().ok() == file.canonicalize().ok());
+            ensure!(!is_baseline, "--output would overwrite the baseline {}", file.display());
             std::fs::write(file, "").with_context(|| format!("cannot write {}", file.display()))?;
         }
         Ok(Reporting {
             outputs,
             fail_on: if self.fail_on.is_empty() { default_fail_on } else { self.fail_on },
+            baseline: self.baseline.as_deref().map(Baseline::read).transpose()?,
             detail: if self.summary {
                 Detail::Summary
             } else if self.full {

@@ -13,13 +13,19 @@ use crate::cli::{Input, Output, Reporting, Settings};
 use crate::cluster::Connection;
 use crate::findings::{ClusterFindings, Findings, Question};
 use crate::plan::{self, Upgrade};
-use crate::report::{self, Format, Summary, View};
+use crate::report::{self, FailOn, Format, Summary, View};
 use crate::rules::{Report, Secrets};
 use crate::snapshot::Snapshot;
 use crate::source::installed;
 
-pub async fn run(Settings { input, connections, rules, reporting }: Settings) -> Result<u8> {
-    let settings = Arc::new(plan::Settings { rules: Arc::new(rules), counts_record_changes: false });
+pub async fn run(Settings { input, connections, rules, mut reporting }: Settings) -> Result<u8> {
+    let grades_upgrade = reporting.fail_on.iter().any(|it| matches!(it, FailOn::Change | FailOn::Reject));
+    let settings = Arc::new(plan::Settings {
+        rules: Arc::new(rules),
+        counts_record_changes: false,
+        audits_only_suspects: !grades_upgrade,
+    });
+    let baseline = reporting.baseline.take();
     let question = match input {
         Input::Installed { .. } => Question::Audit,
         Input::Rollback { .. } => Question::Rollback,
@@ -27,10 +33,11 @@ pub async fn run(Settings { input, connections, rules, reporting }: Settings) ->
         Input::Helmfile(_) => Question::Deploy,
         Input::Manifests { .. } | Input::Chart(..) => Question::Upgrade,
     };
-    let prints_bodies = reporting.outputs.iter().any(|output| output.format.prints_bodies(reporting.detail));
+    let prints_bodies =
+        baseline.is_some() || reporting.outputs.iter().any(|output| output.format.prints_bodies(reporting.detail));
     let report_of = |clusters| settings.rules.apply(Findings { question, clusters }, reporting.secrets, prints_bodies);
     let report = match find(input, connections, &settings, reporting.secrets).await {
-        Ok(clusters) => report_of(clusters),
+        Ok(clusters) => report_of(clusters).compared_with(baseline),
         Err(error) => {
             // A job may post these files whatever the exit status is.
             let report = report_of(vec![clusters::failed(None, &error)]);

@@ -24,7 +24,7 @@ pub async fn run(settings: Settings) -> Result<u8> {
     let is_rollback = matches!(settings.comparison, Comparison::Rollback { .. });
     let question = if is_rollback { Question::Rollback } else { Question::Upgrade };
     let rules = Arc::new(settings.rules);
-    let wanted = Arc::new(plan::Settings { rules: rules.clone(), counts_record_changes: true });
+    let wanted = Arc::new(plan::Settings { rules: rules.clone(), counts_record_changes: true, ..Default::default() });
     let mut cluster = match settings.comparison {
         Comparison::Version => return terminal::print(&format!("{VERSION}\n")).map(|()| 0),
         Comparison::Charts { old, new: mut render, capabilities } => {

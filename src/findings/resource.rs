@@ -138,6 +138,11 @@ impl Resource {
         !self.events.is_empty()
     }
 
+    /// The object that is created, where the report keeps whole objects.
+    pub fn added(&self) -> Option<Value> {
+        self.bodies.after.as_ref().filter(|_| self.verdict == Verdict::Add).map(Json::value)
+    }
+
     /// Whether it was deleted from the cluster.
     pub fn is_missing(&self) -> bool {
         self.drift.iter().any(|drift| drift.field.0.is_empty())

@@ -32,12 +32,14 @@ use crate::snapshot::Snapshot;
 use predict::Context;
 use prepare::Dependencies;
 
-/// What the report needs. None of it changes a request.
+/// What the report needs.
 #[derive(Debug, Default)]
 pub struct Settings {
     pub rules: Arc<Rules>,
     /// A difference between stored and rendered is a change even where the cluster stays as it is.
     pub counts_record_changes: bool,
+    /// An audit sends no dry run for an object without a sign of drift, and so does not learn if it would be refused.
+    pub audits_only_suspects: bool,
 }
 
 pub enum Event {
@@ -52,7 +54,7 @@ pub async fn run(
     settings: &Arc<Settings>,
     events: impl Fn(Event),
 ) -> Vec<Release> {
-    let (apis, observed) = read::read(snapshot, upgrades).await;
+    let (apis, observed) = read::read(snapshot, upgrades, settings).await;
     let (plans, pairs) = prepare::prepare(upgrades, observed, &apis, settings);
     let dependencies = &Dependencies::of(&pairs, |address| snapshot.live.known(address));
     let context = Context { snapshot, dependencies };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::{Coverage, CrdPolicy, Upgrade};
+use super::{Coverage, CrdPolicy, Settings, Upgrade};
 use crate::cluster::Api;
 use crate::helm::Installers;
 use crate::manifest::Role;
@@ -26,10 +26,11 @@ pub struct Observed {
     pub existing_crds: HashSet<String>,
 }
 
-pub async fn read(snapshot: &Snapshot<'_>, upgrades: &[Upgrade]) -> (Apis, Vec<Observed>) {
+pub async fn read(snapshot: &Snapshot<'_>, upgrades: &[Upgrade], settings: &Settings) -> (Apis, Vec<Observed>) {
     let wanted = upgrades.iter().flat_map(|upgrade| {
         // Client-side, an unchanged object gets no dry run that would confirm its version.
-        let may_be_stale = upgrade.state.history().is_some_and(|history| history.last.is_server_side());
+        let may_be_stale = upgrade.state.history().is_some_and(|history| history.last.is_server_side())
+            && !upgrade.may_skip_dry_runs(settings);
         let documents = upgrade.rendered.iter().chain(upgrade.stored());
         documents.map(move |document| Wanted { document, namespace: &upgrade.namespace, may_be_stale })
     });

@@ -208,8 +208,20 @@ impl Upgrade {
     /// Whether the release is deployed, and has the same objects and hooks as before.
     pub fn renders_as_stored(&self) -> bool {
         let rendered = self.rendered.iter().filter(|document| document.role != Role::Crd);
-        self.state.history().is_some_and(|history| history.last.status == RevisionStatus::Deployed)
+        self.is_deployed()
             && rendered.map(|document| &document.json).eq(self.stored().iter().map(|document| &document.json))
+    }
+
+    fn is_deployed(&self) -> bool {
+        self.state.history().is_some_and(|history| history.last.status == RevisionStatus::Deployed)
+    }
+
+    /// Whether only objects with a sign of drift need a dry run.
+    pub(super) fn may_skip_dry_runs(&self, settings: &super::Settings) -> bool {
+        match self.operation {
+            Operation::Audit => settings.audits_only_suspects && self.is_deployed(),
+            _ => self.is_skipped_if_unchanged && self.renders_as_stored(),
+        }
     }
 
     /// The documents of a later revision that did not succeed.

@@ -29,6 +29,17 @@ pub struct Report<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     errors: Vec<String>,
     summary: Summary,
+    /// With `--baseline`. The report then holds only the new findings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline: Option<Comparison>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Comparison {
+    /// Findings that the baseline has too.
+    known: usize,
+    /// Findings that only the baseline has.
+    gone: usize,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -187,6 +198,9 @@ struct Resource<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Vec<Value>>")]
     patch: Option<&'a json_patch::Patch>,
+    /// For `add`: the object that is created.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    predicted: Option<Value>,
     changes: Vec<Change<'a>>,
     drift: Vec<Drift<'a>>,
 }
@@ -294,6 +308,7 @@ impl<'a> Report<'a> {
             notes: report.notes().collect(),
             errors: report.errors().collect(),
             summary: Summary::of(report),
+            baseline: report.comparison.as_ref().map(|it| Comparison { known: it.known, gone: it.gone }),
         }
     }
 }
@@ -392,6 +407,7 @@ impl<'a> Resource<'a> {
             destroys: resource.destroys.as_deref(),
             events: &resource.events,
             patch: resource.patch.as_ref(),
+            predicted: resource.added(),
             changes: resource.changes.iter().map(Change::of).collect(),
             drift: resource.drift.iter().map(Drift::of).collect(),
         }

@@ -8,7 +8,7 @@ use super::entry::{Entry, Writer};
 use super::fields::Times;
 use super::line::{Line, Tone, join, printable};
 use super::overview::Row;
-use super::verdict::{FailOn, Grade};
+use super::verdict::{self, FailOn, Grade};
 use super::{View, outline, text};
 use crate::findings::{ClusterFindings, Release, Risk};
 use crate::rules::Report;
@@ -20,11 +20,19 @@ pub fn write(report: &Report, view: View) -> String {
     );
     for error in report.errors() {
         let lines: Vec<_> = error.lines().map(|line| Line::new(Tone::Plain, 0, line)).collect();
-        let mut suite = TestSuite::new("helmdrift");
-        suite.add_test_case(case("helmdrift", "The run", Grade::Unknown, &lines));
-        suites.add_test_suite(suite);
+        suites.add_test_suite(suite_of_run("The run", Grade::Unknown, &lines));
+    }
+    if report.comparison.is_some() {
+        let line = Line::new(Tone::Plain, 0, verdict::baseline(report));
+        suites.add_test_suite(suite_of_run("The baseline", Grade::of_baseline(report, view.fail_on), &[line]));
     }
     suites.to_string().expect("a report is XML")
+}
+
+fn suite_of_run(name: &str, grade: Grade, lines: &[Line]) -> TestSuite {
+    let mut suite = TestSuite::new("helmdrift");
+    suite.add_test_case(case("helmdrift", name, grade, lines));
+    suite
 }
 
 fn suite(report: &Report, cluster: &ClusterFindings, release: &Release, view: View) -> TestSuite {

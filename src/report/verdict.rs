@@ -9,7 +9,8 @@ use clap::builder::PossibleValue;
 use super::Summary;
 use super::line::counted;
 use crate::findings::{Fate, Question, Release, Resource, RiskKind};
-use crate::rules::Report;
+use crate::risk::listed;
+use crate::rules::{Comparison, Report};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FailOn {
@@ -69,6 +70,12 @@ impl Grade {
         })
     }
 
+    /// A plan that does less than was reviewed is another plan. Drift that has gone is good news.
+    pub fn of_baseline(report: &Report, fail_on: &[FailOn]) -> Grade {
+        let does_less = report.question != Question::Audit && report.comparison.as_ref().is_some_and(|it| it.gone > 0);
+        Grade::of(false, false, fail_on, |finding| does_less && finding == FailOn::Change)
+    }
+
     fn of(is_unknown: bool, is_rejected: bool, fail_on: &[FailOn], has: impl Fn(FailOn) -> bool) -> Grade {
         if is_unknown {
             Grade::Unknown
@@ -85,7 +92,8 @@ impl Grade {
 pub fn exit_status(report: &Report, fail_on: &[FailOn]) -> u8 {
     let releases = report.releases().map(|release| Grade::of_release(release, report.question, fail_on));
     let resources = report.releases().flat_map(Release::resources).map(|it| Grade::of_resource(it, fail_on));
-    match releases.chain(resources).chain(report.errors().map(|_| Grade::Unknown)).max() {
+    let errors = report.errors().map(|_| Grade::Unknown);
+    match releases.chain(resources).chain(errors).chain([Grade::of_baseline(report, fail_on)]).max() {
         None | Some(Grade::Passes) => 0,
         Some(Grade::HasFindings) => 1,
         Some(Grade::Unknown) => 2,
@@ -104,12 +112,19 @@ pub(super) fn headline(report: &Report) -> String {
 fn outcome(report: &Report) -> String {
     let summary = Summary::of(report);
     let writes = summary.add + summary.change + summary.remove + summary.hooks > 0;
+    let has_baseline = report.comparison.is_some();
     let predicate = match report.question {
         _ if summary.unknown > 0 => return "Could not check everything.".into(),
+        Question::Audit if summary.drifted > 0 && has_baseline => return "New drift found.".into(),
         Question::Audit if summary.drifted > 0 => return "Drift found.".into(),
         Question::Audit if unsettled(report) > 0 => return "Not every release is deployed.".into(),
+        Question::Audit if has_baseline => return "Found no new drift.".into(),
         Question::Audit => return "Found no drift.".into(),
         _ if summary.reject > 0 => "would fail",
+        _ if has_baseline && exit_status(report, &[FailOn::Change]) == 0 => {
+            return "The reviewed plan still holds.".into();
+        }
+        _ if has_baseline => return "The plan is not the one that was reviewed.".into(),
         _ if summary.destroy > 0 => "destroys data",
         _ if summary.drift_reverted > 0 => "undoes changes made in the cluster",
         _ if summary.restart > 0 => "restarts pods",
@@ -133,6 +148,17 @@ fn coverage(report: &Report) -> String {
         _ if clusters > 1 => format!("Checked {} in {clusters} clusters.", counted(releases, "release")),
         _ if releases > 1 || releases == 1 && is_piped => format!("Checked {}.", counted(releases, "release")),
         _ => String::new(),
+    }
+}
+
+pub(super) fn baseline(report: &Report) -> String {
+    const MOST_NAMED: usize = 5;
+    match &report.comparison {
+        None => String::new(),
+        Some(Comparison { known, gone: 0, .. }) => format!("Baseline: {known} known."),
+        Some(Comparison { known, gone, gone_from }) => {
+            format!("Baseline: {known} known, {gone} gone from {}.", listed(gone_from.iter().cloned(), MOST_NAMED))
+        }
     }
 }
 
@@ -161,7 +187,7 @@ pub(super) fn counts(report: &Report) -> String {
     ]);
     sentences
         .into_iter()
-        .chain([limits, coverage(report)])
+        .chain([limits, baseline(report), coverage(report)])
         .filter(|sentence| !sentence.is_empty())
         .collect::<Vec<_>>()
         .join(" ")

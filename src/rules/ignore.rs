@@ -74,7 +74,7 @@ fn with_changes(resource: &Resource, changes: Vec<Change>) -> Resource {
 }
 
 /// Makes the object look as if these fields stayed as they are.
-fn undo(resource: &mut Resource, fields: &FieldSet) {
+pub(super) fn undo(resource: &mut Resource, fields: &FieldSet) {
     let Bodies { before, after } = &mut resource.bodies;
     if matches!(resource.verdict, Verdict::Change { adopts: false, .. }) && resource.changes.is_empty() {
         resource.verdict = Verdict::Unchanged;

@@ -1,12 +1,14 @@
 //! Ignore rules, accepted risks and secret masking. A [`Report`] can only be made by applying them, so no writer sees more.
 
 mod accept;
+mod baseline;
 mod bodies;
 mod chart_version;
 mod ignore;
 pub mod mask;
 mod undo;
 
+pub use baseline::{Baseline, Comparison};
 pub use mask::{scrub_helm_error, scrub_helm_text};
 
 use crate::findings::{Findings, Question, Release, Resource};
@@ -27,6 +29,15 @@ pub struct Report {
     pub ignored: usize,
     /// How many risks they accepted.
     pub accepted: usize,
+    /// With a baseline, the report holds only what is new.
+    pub comparison: Option<Comparison>,
+}
+
+impl Report {
+    pub fn compared_with(mut self, baseline: Option<Baseline>) -> Report {
+        self.comparison = baseline.map(|baseline| baseline.apply(&mut self.findings));
+        self
+    }
 }
 
 impl std::ops::Deref for Report {
@@ -72,6 +83,6 @@ impl Rules {
         if let Some(mut mask) = mask {
             mask.apply(&mut findings);
         }
-        Report { findings, ignored, accepted }
+        Report { findings, ignored, accepted, comparison: None }
     }
 }

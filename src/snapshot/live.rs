@@ -50,8 +50,28 @@ impl<'a> LiveObjects<'a> {
 
     /// Reads those of `addresses` that have not been read yet.
     pub(super) async fn load(&self, addresses: impl IntoIterator<Item = Address>, by_helm: bool) {
+        let mut kinds = HashMap::<_, Vec<_>>::new();
+        for ((api, _), addresses) in self.unread(addresses) {
+            kinds.entry(api).or_default().push(addresses);
+        }
+        join_all(kinds.into_iter().map(|(api, by_namespace)| self.load_kind(api, by_namespace, by_helm))).await;
+    }
+
+    /// One list of all namespaces is faster than one of each, unless the cluster has far more than is wanted.
+    async fn load_kind(&self, api: Arc<Api>, by_namespace: Vec<HashSet<Address>>, by_helm: bool) {
+        let wanted = by_namespace.iter().flatten();
+        if by_helm
+            && by_namespace.len() >= FEWEST_TO_LIST
+            && !self.counts.is_at_least(&api, None, wanted.clone().count() * CROWD).await
+        {
+            let listed = self.list(&(api, None), Source::Etcd).await;
+            for (address, object) in wanted.clone().filter_map(|it| Some((it, listed.get(it)?))) {
+                self.current.set(address.clone(), Ok(Some(object.clone())));
+                self.from_watch_cache.borrow_mut().remove(address);
+            }
+        }
         let load = |(collection, addresses)| self.load_collection(collection, addresses, by_helm);
-        join_all(self.unread(addresses).into_iter().map(load)).await;
+        join_all(self.unread(wanted.cloned()).into_iter().map(load)).await;
     }
 
     /// The same, for kinds that a namespace may have thousands of. In a crowd, the objects are only [`Self::cached`].
@@ -61,7 +81,7 @@ impl<'a> LiveObjects<'a> {
                 && self.counts.is_at_least(&collection.0, collection.1.as_deref(), addresses.len() * CROWD).await
             {
                 let mut listed = self.list(&collection, Source::WatchCache).await;
-                let found = addresses.iter().filter_map(|it| Some((it.clone(), listed.remove(&it.name)?)));
+                let found = addresses.iter().filter_map(|it| Some((it.clone(), listed.remove(it)?)));
                 self.from_watch_cache.borrow_mut().extend(found);
                 addresses.retain(|address| self.cached(address).is_none());
             }
@@ -86,7 +106,7 @@ impl<'a> LiveObjects<'a> {
             HashMap::new()
         };
         let load_one = async |address: Address| {
-            match listed.get(&address.name) {
+            match listed.get(&address) {
                 Some(object) => self.current.set(address.clone(), Ok(Some(object.clone()))),
                 // It may only have lost its label.
                 None => drop(self.get(&address).await),
@@ -96,10 +116,11 @@ impl<'a> LiveObjects<'a> {
         stream::iter(addresses).for_each_concurrent(self.cluster.concurrency(), load_one).await;
     }
 
-    /// Helm's objects by name. Empty if the list fails, so that each is read on its own.
-    async fn list(&self, (api, namespace): &Collection, source: Source) -> HashMap<String, Json> {
+    /// Helm's objects. Empty if the list fails, so that each is read on its own.
+    async fn list(&self, (api, namespace): &Collection, source: Source) -> HashMap<Address, Json> {
         let objects = self.cluster.list(api, namespace.as_deref(), &format!("{MANAGED_BY}=Helm"), source).await;
-        objects.into_iter().flatten().map(|object| (Metadata::of(&object).name, object)).collect()
+        let address = |it: Metadata| api.address(&it.namespace, &it.name);
+        objects.into_iter().flatten().map(|object| (address(Metadata::of(&object)), object)).collect()
     }
 }
 

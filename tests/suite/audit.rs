@@ -114,3 +114,17 @@ fn the_servers_defaults_are_known() {
     scene.must(r#"k patch deploy/web sts/db svc/web cronjob/c secret/s --type=merge -p '{"metadata": {"managedFields": [{}]}}'"#);
     scene.run("drift audit --as $NS").expect(0, &["5 objects"]);
 }
+
+#[test]
+fn only_suspects_get_a_dry_run_unless_failures_count() {
+    let scene = Scene::installed(4, "@config clean\n@config edited | a: one");
+    scene.must(r#"k patch cm edited -p '{"data":{"a":"two"}}'"#);
+    let webhook = Front::start(&scene, |request| {
+        let review: serde_json::Value = serde_json::from_slice(request.body()).unwrap();
+        let is_allowed = review["request"]["name"] != "clean";
+        Reply::admission(&review, serde_json::json!({"allowed": is_allowed, "status": {"message": "it was asked"}}))
+    });
+    webhook.register(&scene, "Validating", "configmaps", "k annotate cm clean a=b --dry-run=server");
+    scene.run("drift audit").expect(1, &["1 drifted"]).lacks(&["it was asked"]);
+    scene.run("drift audit --fail-on reject").expect(3, &["it was asked"]);
+}

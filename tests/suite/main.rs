@@ -2,6 +2,7 @@
 
 mod attribution;
 mod audit;
+mod baseline;
 mod clusters;
 mod command_line;
 mod connection;

@@ -134,7 +134,7 @@ impl ReleasePlan {
             recorded: upgrade.state.baseline().and_then(|record| record.written.clone()),
             record_api: observed.record_api.clone().unwrap_or_else(Api::secrets),
             record_labels: upgrade.state.history().map(|history| history.last.labels.clone()).unwrap_or_default(),
-            may_skip_dry_runs: upgrade.is_skipped_if_unchanged && upgrade.renders_as_stored(),
+            may_skip_dry_runs: upgrade.may_skip_dry_runs(settings),
             existing_crds: observed.existing_crds.clone(),
             method: method::choose(upgrade, observed),
             migrates: method::migrates(upgrade, observed),
