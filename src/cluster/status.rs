@@ -147,7 +147,7 @@ const INVALID_WITH_STATUS_500: &[&str] = &[
     "unable to convert unstructured object",
     "unknown patch type",
     "strconv.ParseUint",
-    "failed to create typed patch object",
+    UNTYPED_PATCH,
     "failed to create typed live object",
     "failed to create manager for existing fields",
     "The order in patch list",
@@ -169,11 +169,18 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is fixed")
 }
 
+const UNTYPED_PATCH: &str = "failed to create typed patch object";
+
 impl Status {
     /// `None` where the body is not a `Status`. It then comes from a proxy, and is no verdict.
     pub(super) fn parse(code: u16, body: &[u8]) -> Option<Status> {
         let body = serde_json::from_slice::<Body>(body).ok().filter(|body| body.kind == "Status")?;
         Some(Status { reason: classify(code, &body), message: body.message, details: body.details })
+    }
+
+    /// Whether an apply was refused for its own content, whatever the live object is.
+    pub fn is_malformed_apply(&self) -> bool {
+        self.message.contains(UNTYPED_PATCH)
     }
 
     pub fn field_conflicts(&self) -> Vec<FieldConflict> {

@@ -1,5 +1,7 @@
 //! Whether Helm could create the hooks that run (`execHook`).
 
+use futures_util::future::OptionFuture;
+
 use super::{Context, Prediction, dry_run};
 use crate::cluster::{Error, Reason, Verb, Write};
 use crate::findings::{Method, Rejection, Unverified};
@@ -26,7 +28,15 @@ pub async fn hook(context: Context<'_>, pair: &ObjectPair) -> Result<Prediction,
     // A create is validated in full before the server finds that the name is taken.
     let verb = if server_side && !is_deleted_first { Verb::Apply { force: false } } else { Verb::Create };
     let write = Write { verb, body: Json::new(&object), strict: server_side };
-    let prediction = Prediction::of_answer(context, pair, dry_run(context, pair, &address, &write).await)?;
+    // Only an apply refuses a list with a repeated key.
+    let apply = Write { verb: Verb::Apply { force: true }, ..write.clone() };
+    let applied =
+        OptionFuture::from((server_side && is_deleted_first).then(|| dry_run(context, pair, &address, &apply)));
+    let answer = match tokio::join!(dry_run(context, pair, &address, &write), applied) {
+        (_, Some(Err(Error::Refused(status)))) if status.is_malformed_apply() => Err(Error::Refused(status)),
+        (answer, _) => answer,
+    };
+    let prediction = Prediction::of_answer(context, pair, answer)?;
     let status = match &prediction {
         Prediction::Refused(status) => status,
         Prediction::Accepted(_) => {

@@ -333,7 +333,7 @@ a hook has a number where text belongs:
     @config hook | a: 1 | annotations: {helm.sh/hook: pre-upgrade}
   expect: {both: fails}
   error: {3: "cannot unmarshal number", 4: "data.a: expected string"}
-  reason: cannot unmarshal number
+  reason: {3: "cannot unmarshal number", 4: "data.a: expected string"}
 a custom resource changes what its CRD freezes:
   crds: &frozen-crd "@crd properties: {size: {type: integer}, class: {type: string, default: a, x-kubernetes-validations: [{rule: self == oldSelf}]} }"
   before: "@widget size: 1"

@@ -118,7 +118,9 @@ an install adopts a custom resource:
   after: "@widget b: 2"
   flags: --install --take-ownership
   kinds: widgets.$NS.example.com
-  expect: {both: changes, 3.17..3.18: nothing}
+  expect: {both: changes, 3.17..3.18: nothing, 4.0.0..4.0.1: fails}
+  error: managedFields must be nil
+  reason: fails to adopt it
 the same object twice:
   after: |
     @config c
