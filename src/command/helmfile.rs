@@ -13,10 +13,10 @@ use super::terminal;
 use crate::cluster::{Api, Connection};
 use crate::findings::{ClusterFindings, Release, ReleaseStatus, Resource, Verdict};
 use crate::helm::marks::ReleaseId;
-use crate::helm::{Helm, Inputs, Render, Version};
+use crate::helm::{Helm, Inputs, Record, Render, Version};
 use crate::plan::{self, Applier, ApplyFlags, Coverage, Upgrade};
 use crate::rules::{Secrets, scrub_helm_error};
-use crate::snapshot::{Driver, Snapshot};
+use crate::snapshot::{Driver, Snapshot, Wanted};
 use crate::source::helmfile::{self, Action, ChartUpgrade, Failure, Options, Program, Run, Step, Steps};
 use crate::source::{chart, installed};
 
@@ -106,6 +106,7 @@ impl Planner<'_> {
     async fn check(&self, connection: Connection, steps: Vec<Step>) -> Result<ClusterFindings> {
         let session = Session::open(connection).await?;
         let plan = async |snapshot: &Snapshot| {
+            read_together(&session, snapshot, &steps).await;
             let upgrades = self.upgrades(&session, snapshot, &steps).await;
             let mut releases = session.plan(snapshot, &upgrades, self.settings).await;
             // Helm cannot refuse the flags of an upgrade that helmfile skips.
@@ -142,8 +143,7 @@ impl Planner<'_> {
 
     /// A step that cannot be worked out is a finding about its release.
     async fn upgrade(&self, session: &Session, snapshot: &Snapshot<'_>, step: &Step, new_apis: &[Arc<Api>]) -> Upgrade {
-        let namespace = step.namespace.as_deref().unwrap_or(session.target.namespace());
-        let id = ReleaseId { namespace: namespace.into(), name: step.name.clone() };
+        let id = id_of(session, step);
         let upgrade = match &step.action {
             Action::Upgrade(chart) => self.render(session, snapshot, &id, chart, new_apis).await,
             Action::Uninstall(options) => installed::uninstall(snapshot, &id, options).await,
@@ -154,7 +154,7 @@ impl Planner<'_> {
         };
         let (applier, state) = (Applier::helm(Some(&id.name), Version::NEWEST_4), snapshot.records.state(&id).await);
         let flags = ApplyFlags { install: true, create_namespace: true, ..ApplyFlags::default() };
-        Upgrade { error, flags, coverage: Coverage::Partial, ..Upgrade::new(namespace, applier, state, Vec::new()) }
+        Upgrade { error, flags, coverage: Coverage::Partial, ..Upgrade::new(&id.namespace, applier, state, Vec::new()) }
     }
 
     async fn render(
@@ -168,7 +168,6 @@ impl Planner<'_> {
         let helm = Helm::connected(&session.cluster, &id.namespace)?.with_lazy_garbage_collection();
         let mut helm = helm.with_program(chart.helm.clone()).in_directory(chart.directory.clone());
         helm.add_apis(new_apis.to_vec());
-        // The record is read while other releases render.
         let (_permit, state) = tokio::join!(self.renders.acquire(), snapshot.records.state(id));
         let mut upgrade =
             render_with(helm, snapshot, id, state, chart.render.clone(), chart.flags.clone(), self.secrets).await?;
@@ -181,6 +180,22 @@ impl Planner<'_> {
         }
         Ok(upgrade)
     }
+}
+
+fn id_of(session: &Session, step: &Step) -> ReleaseId {
+    let namespace = step.namespace.as_deref().unwrap_or(session.target.namespace());
+    ReleaseId { namespace: namespace.into(), name: step.name.clone() }
+}
+
+/// A few lists cover all releases, where each on its own would read its objects one by one.
+async fn read_together(session: &Session, snapshot: &Snapshot<'_>, steps: &[Step]) {
+    let ids = Vec::from_iter(steps.iter().map(|step| id_of(session, step)));
+    let states = join_all(ids.iter().map(|id| snapshot.records.state(id))).await;
+    let wanted = ids.iter().zip(&states).flat_map(|(id, state)| {
+        let objects = state.baseline().into_iter().flat_map(Record::objects);
+        objects.map(|document| Wanted { document, namespace: &id.namespace, may_be_stale: false })
+    });
+    snapshot.read(wanted, true).await;
 }
 
 /// Whether helmfile's diff finds a change. It finds none in a new release that renders nothing.

@@ -5,7 +5,7 @@ use crate::harness::Scene;
 #[test]
 fn an_audit_reports_only_new_drift() {
     for helm in [3, 4] {
-        let scene = Scene::installed(helm, "@config c | a: one, b: two\n@config gone\n@secret s | stringData: {x: y}");
+        let scene = Scene::installed(helm, "@config c | a: one, b: two\n@config gone\n@secret s | stringData: {x: stored-3f9a1c}");
         scene.must(r#"k patch cm c -p '{"data":{"a":"known"}}'; k delete cm gone"#);
         scene
             .must(r#"k patch secret s -p '{"stringData":{"x":"live-c41d55"}}'; drift audit -o json >old.json || true"#);
@@ -27,8 +27,8 @@ fn an_audit_reports_only_new_drift() {
 fn a_reviewed_plan_holds_until_anything_differs() {
     let scene = Scene::installed(4, "@config c | a: old\n@config leaving");
     scene.chart(
-        "@config c | a: {{ .Values.a | default \"new\" }}, random: x{{ randAlpha 9 }}\n\
-         {{ if not .Values.skip }}\n@config added | b: {{ .Values.b | default \"first\" }}\n{{ end }}",
+        "@config c | a: {{ default \"new\" .Values.a }}, random: x{{ randAlpha 9 }}\n\
+         {{ if not .Values.skip }}\n@config added | b: {{ default \"first\" .Values.b }}\n{{ end }}",
     );
     scene.must("drift upgrade app chart -o json >plan.json || true");
     let again = |flags: &str| scene.run(&format!("drift upgrade app chart --baseline plan.json {flags}"));

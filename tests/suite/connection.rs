@@ -231,6 +231,7 @@ fn helms_kubeconfig_holds_no_credential_and_only_reads() {
     scene.write(
         "wrapper",
         r#"#!/bin/sh
+[ "$1" = upgrade ] || exec helm "$@"
 { cat "$KUBECONFIG"; env; } > given
 kubectl get cm c -o name > read
 kubectl delete cm c > written 2>&1
