@@ -99,6 +99,8 @@ impl ReportArgs {
             ensure!(!is_baseline, "--output would overwrite the baseline {}", file.display());
             std::fs::write(file, "").with_context(|| format!("cannot write {}", file.display()))?;
         }
+        let undoes = outputs.iter().any(|output| output.format == Format::Undo);
+        ensure!(!undoes || self.baseline.is_none(), "-o undo takes no --baseline; leave drift in place with --ignore");
         Ok(Reporting {
             outputs,
             fail_on: if self.fail_on.is_empty() { default_fail_on } else { self.fail_on },

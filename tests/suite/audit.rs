@@ -128,3 +128,11 @@ fn only_suspects_get_a_dry_run_unless_failures_count() {
     scene.run("drift audit").expect(1, &["1 drifted"]).lacks(&["it was asked"]);
     scene.run("drift audit --fail-on reject").expect(3, &["it was asked"]);
 }
+
+#[test]
+fn an_empty_list_that_the_server_stores_as_null_is_no_drift() {
+    for helm in [3, 4] {
+        let scene = Scene::installed(helm, "@object rbac.authorization.k8s.io/v1 | Role | name: r | rules: []");
+        scene.run("drift audit").expect(0, &["Found no drift"]);
+    }
+}

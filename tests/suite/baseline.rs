@@ -5,7 +5,10 @@ use crate::harness::Scene;
 #[test]
 fn an_audit_reports_only_new_drift() {
     for helm in [3, 4] {
-        let scene = Scene::installed(helm, "@config c | a: one, b: two\n@config gone\n@secret s | stringData: {x: stored-3f9a1c}");
+        let scene = Scene::installed(
+            helm,
+            "@config c | a: one, b: two\n@config gone\n@secret s | stringData: {x: stored-3f9a1c}",
+        );
         scene.must(r#"k patch cm c -p '{"data":{"a":"known"}}'; k delete cm gone"#);
         scene
             .must(r#"k patch secret s -p '{"stringData":{"x":"live-c41d55"}}'; drift audit -o json >old.json || true"#);
@@ -42,6 +45,7 @@ fn a_reviewed_plan_holds_until_anything_differs() {
     scene.run("drift audit --baseline partial.json").expect(2, &["it was made with --baseline"]);
     scene.run("drift audit --baseline other.json").expect(2, &["it is not a report of -o json"]);
     scene.run("drift audit --baseline plan.json -o json=plan.json").expect(2, &["would overwrite"]);
+    again("-o undo").expect(2, &["takes no --baseline"]);
     again("").expect(0, &["still holds"]);
 }
 

@@ -70,6 +70,8 @@ pub fn find(pair: &ObjectPair, versions: &Versions) -> Vec<Suspect> {
         difference.from.take_if(|value| value.is_null());
         match (difference.from, difference.to) {
             (None, None) => {}
+            // The server stores some empty lists, such as a Role's rules, as null.
+            (Some(Value::Array(items)), Some(Value::Null)) if items.is_empty() => {}
             (None, Some(_)) => found.extend(search.additions(difference)),
             (Some(value), None) => found.extend(search.deletion(difference, value)),
             (Some(_), Some(_)) => found.extend(search.edit(difference)),
