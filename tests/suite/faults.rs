@@ -126,7 +126,7 @@ fn an_empty_patch_costs_no_request() {
 #[test]
 fn another_writers_edit_is_not_our_change() {
     for (edits, expected) in
-        [(1, "1 unchanged. 1 drifted, 1 still drifted afterwards.\n"), (usize::MAX, "someone kept writing")]
+        [(1, "1 unchanged. 1 drifted, 1 still drifted afterwards."), (usize::MAX, "someone kept writing")]
     {
         let scene = Scene::installed(4, "@config c | a: b");
         let editor = Mutex::new(scene.command("k annotate --overwrite cm c tick=$RANDOM$$"));

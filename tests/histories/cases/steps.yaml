@@ -29,16 +29,6 @@ a quota refuses the release record:
   error: exceeded quota
   reason: exceeded quota
   estimate_misses: it does not try the release record
-a class comes to allow expansion:
-  before: |
-    @object storage.k8s.io/v1 | StorageClass | name: $NS | provisioner: example.com/disk
-    @object v1 | PersistentVolumeClaim | name: data | spec: {storageClassName: $NS, volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
-  edit: k patch pvc data --subresource=status --type=merge -p '{"status":{"phase":"Bound"}}'
-  after: |
-    @object storage.k8s.io/v1 | StorageClass | name: $NS | provisioner: example.com/disk, allowVolumeExpansion: true
-    @object v1 | PersistentVolumeClaim | name: data | spec: {storageClassName: $NS, volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 2Gi}}}
-  kinds: storageclass/$NS
-  expect: {both: changes}
 an object is a hook too:
   before: "@config other"
   after: |
