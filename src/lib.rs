@@ -20,3 +20,4 @@ pub mod selector;
 pub mod snapshot;
 pub mod source;
 mod task;
+pub mod watch;

@@ -11,6 +11,7 @@ mod reporting;
 mod rollback;
 mod uninstall;
 mod upgrade;
+mod watch;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -20,12 +21,13 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use reporting::{Output, Reporting};
+pub use watch::Watch;
 
 use crate::account::Account;
 use crate::cluster::Connection;
 use crate::helm::Render;
 use crate::plan::ApplyFlags;
-use crate::report::FailOn;
+use crate::report::{FailOn, Format};
 use crate::selector::Rules;
 use crate::source;
 use crate::source::flux::Checkouts;
@@ -40,6 +42,7 @@ use reporting::{ReportArgs, RuleArgs};
 use rollback::RollbackArgs;
 use uninstall::UninstallArgs;
 use upgrade::UpgradeArgs;
+use watch::WatchArgs;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -90,6 +93,9 @@ enum Command {
     /// Report the drift of installed releases; needs no chart and no helm
     #[command(arg = connection::insecure())]
     Audit(AuditArgs),
+    /// Report drift as it appears and ends, and serve Prometheus metrics
+    #[command(arg = connection::insecure())]
+    Watch(WatchArgs),
     /// Print the manifests of an account that gets exact answers and cannot write
     #[command(
         before_help = "Example:\n  kubectl helmdrift rbac --for-serviceaccount ci/helmdrift -n prod > account.yaml"
@@ -136,6 +142,7 @@ pub struct Settings {
 
 pub enum Task {
     Check(Box<Settings>),
+    Watch(Box<Watch>),
     Rbac(Account, Box<Connection>),
 }
 
@@ -169,6 +176,12 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Task> {
     };
     // First, so that no mistake that is found later leaves an old report in place.
     let reporting = cli.report.resolve(default_fail_on)?;
+    if let Some(Command::Watch(args)) = cli.command {
+        let connections = cli.connection.for_each_context(base)?;
+        return Ok(Task::Watch(args.resolve(connections, cli.rules.resolve()?, &reporting)?.into()));
+    }
+    let prints_metrics = reporting.outputs.iter().any(|output| output.format == Format::Prometheus);
+    ensure!(!prints_metrics || matches!(cli.command, Some(Command::Audit(_))), "only audit prints -o prometheus");
     let input = match cli.command {
         None => cli.pipe.resolve(base.namespace.is_some())?,
         Some(Command::Upgrade(args)) => args.resolve()?,
@@ -176,7 +189,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Task> {
         Some(Command::Uninstall(args)) => args.resolve()?,
         Some(Command::Helmfile(args)) => args.resolve(&cli.connection)?,
         Some(Command::Audit(args)) => args.resolve(),
-        Some(Command::Rbac(_)) => unreachable!("it has returned above"),
+        Some(Command::Rbac(_) | Command::Watch(_)) => unreachable!("it has returned above"),
     };
     let connections = cli.connection.for_each_context(base)?;
     Ok(Task::Check(Settings { input, connections, rules: cli.rules.resolve()?, reporting }.into()))

@@ -12,7 +12,7 @@ use crate::selector::{Acceptance, Rule, Rules};
 
 #[derive(Args)]
 pub struct ReportArgs {
-    /// text, diff, json, markdown, junit or undo. Repeat it with =FILE to write several
+    /// text, diff, json, markdown, junit, undo or prometheus. Repeat it with =FILE to write several
     #[arg(short, long, global = true, value_name = "FORMAT[=FILE]", value_parser = Output::parse)]
     output: Vec<Output>,
     /// What sets the exit status: change, drift, reject, or a kind of risk such as destroy or exposure [default: change,reject; audit: drift]
@@ -81,7 +81,8 @@ impl Output {
     fn parse(text: &str) -> Result<Output, &'static str> {
         let (format, file) = text.split_once('=').map_or((text, None), |(format, file)| (format, Some(file.into())));
         Ok(Output {
-            format: Format::from_str(format, true).map_err(|_| "expected text, diff, json, markdown, junit or undo")?,
+            format: Format::from_str(format, true)
+                .map_err(|_| "expected text, diff, json, markdown, junit, undo or prometheus")?,
             file,
         })
     }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Context;
 use bytes::Bytes;
@@ -13,16 +13,19 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::connect::credentials::Credentials;
-use super::connect::{proxy, tls, transport};
+use super::connect::transport::Route;
+use super::connect::{proxy, tls};
 use super::sender::Sender;
 use super::throttle::Throttle;
 use super::{Address, Answer, Connection, Error, Target};
 use crate::manifest::Json;
 
 pub(super) const JSON: &str = "application/json";
+pub(super) const AGENT: &str = concat!("helmdrift/", env!("CARGO_PKG_VERSION"));
 
 pub struct Cluster {
     pub(super) sender: Sender,
+    pub(super) route: Arc<Route>,
     pub server: String,
     /// The warning that came with a read, by its path.
     read_warnings: RefCell<HashMap<String, String>>,
@@ -50,12 +53,14 @@ impl Cluster {
         let (credentials, identity) = Credentials::load(user, plugin).await?;
         let tls = tls::client_config(config, identity)?;
         let proxy = proxy::choose(url, target.proxy_url.as_deref(), |name| std::env::var(name).ok())?;
-        let route = proxy.as_ref().map(|proxy| format!(" through the proxy {}", proxy.uri())).unwrap_or_default();
+        let through = proxy.as_ref().map(|proxy| format!(" through the proxy {}", proxy.uri())).unwrap_or_default();
         let throttle = Throttle::new(flags.concurrency, flags.request_timeout);
-        let transport = transport::connect(config, tls, proxy, throttle.timeout(0)).await;
-        let transport = transport.with_context(|| format!("cannot reach the cluster at {server}{route}"))?;
+        let route = Arc::new(Route { config: config.clone(), tls, proxy });
+        let transport = route.connect(throttle.timeout(0)).await;
+        let transport = transport.with_context(|| format!("cannot reach the cluster at {server}{through}"))?;
         Ok(Cluster {
-            sender: Sender { transport, credentials: Rc::new(credentials), throttle, server: server.clone() },
+            sender: Sender { transport, credentials: Arc::new(credentials), throttle, server: server.clone() },
+            route,
             server,
             read_warnings: RefCell::default(),
         })
@@ -87,7 +92,7 @@ impl Cluster {
         let request = Request::builder()
             .method(call.method)
             .uri(call.path)
-            .header(USER_AGENT, concat!("helmdrift/", env!("CARGO_PKG_VERSION")))
+            .header(USER_AGENT, AGENT)
             .header(ACCEPT, call.accept)
             .header(CONTENT_TYPE, call.content_type)
             .body(Full::new(call.body))

@@ -9,6 +9,7 @@ mod relay;
 mod sender;
 mod status;
 mod throttle;
+mod watch;
 
 pub use client::Cluster;
 pub use connect::{Connection, Target};
@@ -17,3 +18,4 @@ pub use dry_run::{Answer, Verb, Write};
 pub use read::{Metadata, Source};
 pub use relay::{ReadOnlyContexts, Relay};
 pub use status::{Error, FieldConflict, Reason, Status};
+pub use watch::{Collection, Notice};

@@ -1,6 +1,6 @@
 //! Sends one request with the user's credentials, and retries transient errors with backoff.
 
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -23,7 +23,7 @@ const MAX_EXTRA_TIME: Duration = Duration::from_secs(60);
 
 pub(super) struct Sender {
     pub transport: Transport,
-    pub credentials: Rc<Credentials>,
+    pub credentials: Arc<Credentials>,
     pub throttle: Throttle,
     pub server: String,
 }

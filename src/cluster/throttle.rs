@@ -76,6 +76,10 @@ impl Throttle {
         (outage.failed_probes >= PROBES || outage.failed_paths.contains(path)).then(|| outage.last_fault.clone())
     }
 
+    pub fn end_outage(&self) {
+        self.outage.take();
+    }
+
     pub fn answered(&self) {
         self.last_answer.set(Instant::now());
         self.outage.take();

@@ -11,6 +11,7 @@ mod session;
 mod shutdown;
 mod terminal;
 mod upgrade;
+mod watch;
 
 use std::ffi::OsString;
 
@@ -54,6 +55,7 @@ pub fn run(mut arguments: Vec<OsString>) -> u8 {
         }
         _ => cli::parse(arguments).and_then(|task| match task {
             Task::Check(settings) => block_on(check::run(*settings)),
+            Task::Watch(settings) => block_on(watch::run(*settings)),
             Task::Rbac(account, connection) => block_on(rbac::run(account, *connection)),
         }),
     };

@@ -45,7 +45,7 @@ impl fmt::Display for RevisionStatus {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Revision {
     pub number: u32,
     pub status: RevisionStatus,

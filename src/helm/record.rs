@@ -40,7 +40,7 @@ pub struct Record {
     pub documents: Vec<Document>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Chart {
     pub name: String,
@@ -146,6 +146,21 @@ impl Record {
             written: None,
             documents,
         })
+    }
+
+    /// A copy with only some documents, and without the values.
+    pub fn with_only(&self, is_wanted: impl Fn(&Document) -> bool) -> Record {
+        Record {
+            namespace: self.namespace.clone(),
+            chart: self.chart.clone(),
+            apply_method: self.apply_method.clone(),
+            values: None,
+            defaults: None,
+            labels: self.labels.clone(),
+            written: self.written.clone(),
+            documents: self.documents.iter().filter(|document| is_wanted(document)).cloned().collect(),
+            ..*self
+        }
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Document> {

@@ -5,6 +5,7 @@ mod content;
 mod crd_schema;
 mod entry;
 mod escape;
+pub mod event;
 mod fields;
 pub mod helm_diff;
 mod images;
@@ -14,6 +15,7 @@ mod line;
 mod markdown;
 mod outline;
 mod overview;
+pub mod prometheus;
 mod shared;
 mod summary;
 mod text;
@@ -41,6 +43,7 @@ pub enum Format {
     Markdown,
     Junit,
     Undo,
+    Prometheus,
     #[value(hide = true)]
     Yaml,
 }
@@ -75,6 +78,7 @@ impl Format {
             Format::Markdown => markdown::write(report, view),
             Format::Junit => junit::write(report, view),
             Format::Undo => undo::write(report),
+            Format::Prometheus => prometheus::write(report),
             Format::Yaml => escape::yaml(&json::Report::of(report)),
         }
     }

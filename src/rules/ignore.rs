@@ -28,6 +28,15 @@ pub fn apply(rules: &Rules, release: &mut Release) -> usize {
     ignored
 }
 
+impl Rules {
+    /// Whether a rule leaves out a whole object, whoever edits it.
+    pub fn ignores_whole(&self, namespace: &str, release: &str, kind: &str, name: &str) -> bool {
+        let for_anyone = self.ignore.iter().filter(|rule| rule.manager.is_none());
+        let in_scope = for_anyone.filter(|rule| rule.selector.applies_in(namespace, Some(release)));
+        in_scope.flat_map(|rule| rule.selector.patterns(kind, name)).any(|pattern| pattern.is_empty())
+    }
+}
+
 fn apply_to(rules: &[&Rule], resource: &mut Resource, unlisted: &mut Vec<Resource>) -> (usize, bool) {
     let Resource { kind, name, shape, changes, drift, .. } = resource;
     let for_anyone = rules.iter().filter(|rule| rule.manager.is_none());

@@ -30,7 +30,7 @@ impl Driver {
         })
     }
 
-    fn api(self) -> Arc<Api> {
+    pub fn api(self) -> Arc<Api> {
         match self {
             Driver::Secret => Api::secrets(),
             Driver::ConfigMap => Api::config_maps(),

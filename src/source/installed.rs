@@ -41,7 +41,7 @@ pub async fn audit(
     Ok(upgrades)
 }
 
-fn audit_of(namespace: &str, name: &str, state: ReleaseState) -> Upgrade {
+pub fn audit_of(namespace: &str, name: &str, state: ReleaseState) -> Upgrade {
     let version = Version::of_major(state.history().is_some_and(|history| history.last.is_by_helm_4()), None);
     let rendered = state.baseline().into_iter().flat_map(Record::objects).cloned().collect();
     let namespace = state.baseline().and_then(|record| record.namespace.clone()).unwrap_or(namespace.to_owned());

@@ -33,3 +33,4 @@ mod terminal;
 mod undo;
 mod values;
 mod verdicts;
+mod watch;

@@ -57,6 +57,10 @@ impl Credentials {
         current.may_renew |= current.authorization == *sent;
     }
 
+    pub async fn allow_renewal(&self) {
+        self.current.lock().await.may_renew = true;
+    }
+
     /// After a 401. Returns whether there is another token to try.
     pub async fn renew(&self, refused: &Option<HeaderValue>) -> Result<bool> {
         let mut current = self.current.lock().await;

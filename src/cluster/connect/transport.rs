@@ -32,12 +32,20 @@ const CONNECT_ATTEMPTS: usize = 6;
 const NEARBY_HANDSHAKE: Duration = Duration::from_millis(20);
 const PING: Duration = Duration::from_secs(5);
 
-pub async fn connect(
-    config: &Config,
-    tls: ClientConfig,
-    proxy: Option<Intercept>,
-    timeout: Duration,
-) -> Result<Transport> {
+/// All that it takes to open a connection.
+pub struct Route {
+    pub config: Config,
+    pub tls: ClientConfig,
+    pub proxy: Option<Intercept>,
+}
+
+impl Route {
+    pub async fn connect(&self, timeout: Duration) -> Result<Transport> {
+        connect(&self.config, self.tls.clone(), self.proxy.clone(), timeout).await
+    }
+}
+
+async fn connect(config: &Config, tls: ClientConfig, proxy: Option<Intercept>, timeout: Duration) -> Result<Transport> {
     let mut builder = HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
     if let Some(name) = config.tls_server_name.clone() {
         let name = name.try_into().context("tls-server-name is not a host name")?;
