@@ -47,3 +47,28 @@ jobs:
       - run: gh release create "$GITHUB_REF_NAME" --notes-file CHANGELOG.md dist/*
         env:
           GH_TOKEN: ${{ github.token }}
+  # The variable IMAGE names the image, as REGISTRY/PATH. The secrets REGISTRY_USER and REGISTRY_TOKEN may push to it.
+  image:
+    needs: build
+    if: vars.IMAGE != ''
+    runs-on: ubuntu-24.04
+    env:
+      IMAGE: ${{ vars.IMAGE }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/download-artifact@v5
+        with:
+          path: dist
+          merge-multiple: true
+      - run: |
+          for architecture in amd64 arm64; do
+            mkdir -p "image/$architecture"
+            tar -xzf dist/helmdrift-*-linux-"$architecture".tar.gz -C "image/$architecture"
+          done
+      - run: docker login "${IMAGE%%/*}" --username "$REGISTRY_USER" --password-stdin <<< "$REGISTRY_TOKEN"
+        env:
+          REGISTRY_USER: ${{ secrets.REGISTRY_USER }}
+          REGISTRY_TOKEN: ${{ secrets.REGISTRY_TOKEN }}
+      - run: |
+          docker buildx create --use
+          docker buildx build --file Dockerfile --platform linux/amd64,linux/arm64 --tag "$IMAGE:${GITHUB_REF_NAME#v}" --push image

@@ -3,6 +3,7 @@
 mod attribution;
 mod audit;
 mod baseline;
+mod chart;
 mod clusters;
 mod command_line;
 mod connection;
