@@ -106,7 +106,7 @@ fn kubectl_completes_through_the_helper() {
     let complete = |words: &str| {
         scene.must(&format!("PATH=$PROJECT/scripts:$PATH kubectl __complete helmdrift {words}")).replace('\n', " ")
     };
-    assert_eq!(complete("''"), "upgrade rollback uninstall helmfile audit rbac :4 ");
+    assert_eq!(complete("''"), "upgrade rollback uninstall helmfile audit watch rbac :4 ");
     assert_eq!(complete("--fail"), "--fail-on :4 ");
     assert_eq!(complete("-o j"), "json junit :4 ");
     assert_eq!(complete("--context ''"), "sandbox :4 ");
