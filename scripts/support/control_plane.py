@@ -40,6 +40,7 @@ class ControlPlane:
         self.stack = stack
         self.programs = tools.bin_dir("kubernetes")
         self.helms = {major: tools.bin_dir(f"helm{major}") for major in (3, 4)}
+        self.web_tools = tools.bin_dir("web")
         self.port, self.etcd_port, self.etcd_peer_port = free_ports(3)
         self.kubeconfig = self.write_kubeconfig("kubeconfig", self.port)
 
@@ -47,7 +48,9 @@ class ControlPlane:
         """The caller's environment, with this cluster in place of any that the caller has configured."""
         return {
             **{name: value for name, value in os.environ.items() if not name.startswith(("HELM_", "KUBE"))},
-            "PATH": os.pathsep.join([str(self.helms[helm]), str(self.programs), os.environ["PATH"]]),
+            "PATH": os.pathsep.join(
+                [str(self.helms[helm]), str(self.programs), os.environ["PATH"], str(self.web_tools)]
+            ),
             "KUBECONFIG": str(self.kubeconfig),
             "KUBECACHEDIR": str(self.folder / "kube-cache"),
             "HELMFILE_UPGRADE_NOTICE_DISABLED": "1",

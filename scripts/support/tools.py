@@ -43,6 +43,7 @@ TOOLS = {
     # helmfile's package depends on a Helm, which a build from source then overwrites.
     "helm4": under_test(VERSIONS.helm4, [f"kubernetes-helm={VERSIONS.helm4}"], ["helmfile=1.5.2"]),
     "helm-controller": Tool(HELM_CONTROLLER, [], from_source=True),
+    "web": Tool("1", ["curl=8", "jq=1"]),
     "go": Tool("1.26", ["go-nocgo=1.26"]),
     "lint": Tool("0.11", ["shellcheck=0.11", "actionlint=1.7", "ruff=0.16", "mypy=2.3"]),
     "rust": Tool("1.95", ["rust=1.95"]),

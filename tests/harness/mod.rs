@@ -1,5 +1,6 @@
 //! What the tests stand on: a real control plane, scenes within it, and servers of our own on loopback.
 
+pub mod forge;
 pub mod front;
 pub mod history;
 pub mod registry;

@@ -148,9 +148,7 @@ impl Scene {
     }
 
     pub fn run(&self, script: &str) -> Run {
-        let output = self.command(script).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Run { status: output.status.code().unwrap_or(-1), stdout, stderr }
+        Run::of(self.command(script))
     }
 
     #[track_caller]
@@ -177,6 +175,12 @@ impl Scene {
 }
 
 impl Run {
+    pub fn of(mut command: Command) -> Run {
+        let output = command.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Run { status: output.status.code().unwrap_or(-1), stdout, stderr }
+    }
+
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON:\n{self}"))
