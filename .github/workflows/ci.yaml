@@ -1,8 +1,9 @@
 name: CI
 on:
   push:
-    branches: [main]
+    branches: ["**"]
   pull_request:
+  workflow_call:
 permissions:
   contents: read
 jobs:
@@ -12,6 +13,22 @@ jobs:
       - uses: actions/checkout@v5
       - run: rustup default stable
       - run: .ci/run
+  compile:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [macos-15, windows-2025]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - run: git config --global core.autocrlf false
+      - uses: actions/checkout@v5
+      - run: rustup default stable
+      - run: cargo run --locked -- version
+  dependencies:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - uses: EmbarkStudios/cargo-deny-action@v2
   alerts:
     runs-on: ubuntu-24.04
     # conda-forge's Prometheus lacks promtool.

@@ -5,7 +5,16 @@ on:
 permissions:
   contents: read
 jobs:
+  test:
+    uses: ./.github/workflows/ci.yaml
+  # The action downloads the release whose version is in Cargo.toml.
+  tag:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - run: grep --fixed-strings --line-regexp "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
   build:
+    needs: [test, tag]
     strategy:
       matrix:
         include:
