@@ -1,11 +1,11 @@
 //! kubectl's connection flags, with Helm's spellings as aliases.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{Arg, Args};
+use itertools::Itertools;
 
 use super::helm_flags::optional_value;
 use crate::cluster::Connection;
@@ -15,7 +15,7 @@ pub const INSECURE: &str = "insecure";
 
 #[derive(Args, Clone)]
 pub struct ConnectionArgs {
-    /// The namespace of the release, and of objects that name none
+    /// The namespace of the release, and of objects that have no namespace
     #[arg(short, long, global = true)]
     namespace: Option<String>,
     /// The kubeconfig context. Repeat it to check several clusters
@@ -27,7 +27,7 @@ pub struct ConnectionArgs {
     /// The kubeconfig file. kubectl's other connection flags, such as --as and --token, work too
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<String>,
-    /// How long to wait for one answer [default: 10s, then 20s]
+    /// The timeout of one request [default: 10s, and 20s for a retry]
     #[arg(long, global = true, value_name = "DURATION", value_parser = Connection::parse_timeout)]
     request_timeout: Option<Duration>,
     /// The maximum number of parallel requests to each cluster
@@ -85,9 +85,8 @@ impl ConnectionArgs {
         if !self.names_several() {
             return Ok(vec![base]);
         }
-        let mut names = if self.all_contexts { base.context_names()? } else { self.context.clone() };
-        let mut seen = HashSet::new();
-        names.retain(|name| !name.is_empty() && seen.insert(name.clone()));
+        let names = if self.all_contexts { base.context_names()? } else { self.context.clone() };
+        let names = Vec::from_iter(names.into_iter().filter(|name| !name.is_empty()).unique());
         ensure!(!names.is_empty(), "found no context to check");
         ensure!(
             names.len() == 1 || base.server.is_none() && base.cluster.is_none(),

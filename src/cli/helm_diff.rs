@@ -26,7 +26,7 @@ pub const VERSION: &str = concat!("3.15.11+helmdrift.", env!("CARGO_PKG_VERSION"
 /// The argument on which the program prints its `plugin.yaml`.
 pub const MANIFEST_MODE: &str = "helm-plugin-manifest";
 
-/// The legacy format with a plain `command` is the one that every Helm runs: 3.17 passes over a `platformCommand`
+/// The legacy format with a plain `command` is the one that every Helm runs: 3.17 skips a `platformCommand`
 /// that names no system.
 pub fn manifest() -> String {
     let description = "This is helmdrift, in place of helm-diff: previews an upgrade against the live cluster";
@@ -52,8 +52,8 @@ const SWITCHES: [(&str, Option<char>, &str); 13] = [
     ("show-secrets-decoded", None, "Print the values of Secrets, decoded"),
     ("suppress-secrets", Some('q'), "Hide the bodies of Secrets"),
     ("strip-trailing-cr", None, "Do not show carriage returns at the ends of lines"),
-    ("color", None, "Always use colour"),
-    ("no-color", None, "Never use colour"),
+    ("color", None, "Always use color"),
+    ("no-color", None, "Never use color"),
     ("three-way-merge", None, "Always on: the live cluster is compared"),
     ("normalize-manifests", None, "Always on: objects are compared, and not their text"),
     ("disable-validation", None, "Always on: a kind that the cluster does not know is a warning"),
@@ -81,10 +81,10 @@ struct Cli {
     /// Show a removed and an added object as one, if at most this share of their lines differs
     #[arg(short = 'D', long, value_name = "FRACTION", default_value_t = 0.0, hide_default_value = true)]
     find_renames: f32,
-    /// For `local` and --dry-run=client; otherwise the cluster's own counts
+    /// The Kubernetes version for `local` and --dry-run=client. Otherwise the cluster's is used
     #[arg(long, value_name = "VERSION")]
     kube_version: Option<String>,
-    /// For `local` and --dry-run=client; otherwise the cluster's own count
+    /// An API for `local` and --dry-run=client. Otherwise the cluster's APIs are used
     #[arg(short, long, value_name = "API")]
     api_versions: Vec<String>,
     /// The release name for `local`
@@ -169,11 +169,13 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Settings> {
         Some(false) => ColorChoice::Never,
         None => ColorChoice::Auto,
     };
-    cli.suppress.extend(is_on("suppress-secrets").then(|| "Secret".into()));
+    if is_on("suppress-secrets") {
+        cli.suppress.push("Secret".into());
+    }
     let lines = variable("HELM_DIFF_OUTPUT_CONTEXT")
         .map(|lines| lines.parse())
         .transpose()
-        .context("HELM_DIFF_OUTPUT_CONTEXT is no number")?;
+        .context("HELM_DIFF_OUTPUT_CONTEXT is not a number")?;
     let style = Style {
         format: format(cli.output.or(variable("HELM_DIFF_OUTPUT")))?,
         context: cli.lines.or(lines).and_then(|lines| lines.try_into().ok()),
@@ -188,9 +190,8 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Settings> {
 
     let includes_hooks = !cli.flags.0.is_on("no-hooks");
     let may_be_new = is_on("allow-unreleased") || cli.flags.0.is_on("install");
-    let capabilities =
-        Capabilities { kube_version: cli.kube_version, api_versions: cli.api_versions, ..Capabilities::default() };
-    let has_api_versions = !capabilities.api_versions.is_empty();
+    let has_api_versions = !cli.api_versions.is_empty();
+    let capabilities = Capabilities::Given { kube_version: cli.kube_version, api_versions: cli.api_versions };
     let comparison = comparison(&cli.words, cli.flags, cli.release, capabilities, may_be_new)?;
     if has_api_versions && matches!(comparison, Comparison::Upgrade { .. }) {
         notes.push(
@@ -222,7 +223,7 @@ fn format(name: Option<String>) -> Result<Format> {
         "Go templates (HELM_DIFF_TPL) are not supported; use --output structured, and shape that with jq"
     );
     Format::from_str(name, false)
-        .map_err(|_| anyhow!("--output takes diff, simple, json, structured or dyff, and not {name:?}"))
+        .map_err(|_| anyhow!("--output takes diff, simple, json, structured or dyff, not {name:?}"))
 }
 
 fn comparison(
@@ -233,7 +234,7 @@ fn comparison(
     may_be_new: bool,
 ) -> Result<Comparison> {
     const SUBCOMMANDS: [&str; 6] = ["upgrade", "rollback", "revision", "release", "local", "version"];
-    let number = |text: &str| text.parse().with_context(|| format!("{text:?} is no revision number"));
+    let number = |text: &str| text.parse().with_context(|| format!("{text:?} is not a revision number"));
     let mut words: Vec<&str> = words.iter().map(String::as_str).collect();
     if words.first().is_some_and(|word| !SUBCOMMANDS.contains(word)) {
         words.insert(0, "upgrade");
@@ -245,7 +246,7 @@ fn comparison(
     let is_offline = match flags.0.values_of("dry-run").last() {
         Some("client" | "true") => true,
         None | Some("server" | "false" | "none") => false,
-        Some(other) => bail!("--dry-run takes client, server, true or false, and not {other:?}"),
+        Some(other) => bail!("--dry-run takes client, server, true or false, not {other:?}"),
     };
     // The callers install and create the namespace themselves, and do not pass those flags on.
     let apply_flags = ApplyFlags { install: true, create_namespace: true, ..flags.apply_flags()? };
@@ -272,7 +273,7 @@ fn comparison(
     })
 }
 
-/// Under `HELM_DIFF_IGNORE_UNKNOWN_FLAGS`, an unknown flag goes, and as in pflag so does a word that follows it.
+/// Under `HELM_DIFF_IGNORE_UNKNOWN_FLAGS`, an unknown flag is dropped, and as in pflag so is the word after it.
 fn matches_without_unknown_flags(mut arguments: Vec<OsString>) -> Result<clap::ArgMatches, clap::Error> {
     let ignores = variable("HELM_DIFF_IGNORE_UNKNOWN_FLAGS").is_some_and(|value| value == "true");
     loop {

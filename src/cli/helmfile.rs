@@ -1,10 +1,10 @@
 //! The arguments of `helmfile`, which are those of `helmfile apply`.
 
-use std::collections::HashSet;
 use std::path::{PathBuf, is_separator};
 
 use anyhow::Result;
 use clap::Args;
+use itertools::Itertools;
 
 use super::Input;
 use super::connection::{ConnectionArgs, variable};
@@ -13,7 +13,7 @@ use crate::source::helmfile::Options;
 #[derive(Args)]
 #[command(before_help = "Example:\n  kubectl helmdrift helmfile -e staging -e prod -l tier=web")]
 #[command(
-    after_help = "helmfile's `prepare` and `cleanup` hooks run, with read-only access to the cluster. No other does."
+    after_help = "helmfile's `prepare` and `cleanup` hooks run, with read-only access to the cluster. Its other hooks do not run."
 )]
 pub struct HelmfileArgs {
     /// The helmfile, or a folder of them [default: as in helmfile]
@@ -25,16 +25,16 @@ pub struct HelmfileArgs {
     /// Only releases with these labels. May be repeated
     #[arg(short = 'l', long, value_name = "LABELS")]
     selector: Vec<String>,
-    /// Also the releases that the selected ones need
+    /// Also the releases that the selected ones need directly
     #[arg(long)]
     include_needs: bool,
-    /// The same, and those that they need in turn
+    /// Also the releases that the selected ones need, directly or indirectly
     #[arg(long)]
     include_transitive_needs: bool,
     /// Set state values, as in helmfile
     #[arg(long, value_name = "KEY=VALUE")]
     state_values_set: Vec<String>,
-    /// The same, as strings
+    /// Set state values as strings
     #[arg(long, value_name = "KEY=VALUE")]
     state_values_set_string: Vec<String>,
     /// Read state values from a file
@@ -46,7 +46,7 @@ pub struct HelmfileArgs {
     /// Do not update repositories
     #[arg(long)]
     skip_refresh: bool,
-    /// The Helm program
+    /// The path of the helm binary
     #[arg(short = 'b', long, value_name = "FILE")]
     helm_binary: Option<String>,
     #[command(flatten)]
@@ -88,10 +88,8 @@ struct OtherArgs {
 }
 
 impl HelmfileArgs {
-    pub fn resolve(mut self, connection: &ConnectionArgs) -> Result<Input> {
+    pub fn resolve(self, connection: &ConnectionArgs) -> Result<Input> {
         let (others, given) = (self.others, connection.resolve());
-        let mut seen = HashSet::new();
-        self.environment.retain(|name| seen.insert(name.clone()));
         let global = [
             with_values("file", self.file),
             with_values("namespace", given.namespace),
@@ -123,7 +121,7 @@ impl HelmfileArgs {
         };
         Ok(Input::Helmfile(Options {
             global: global.concat(),
-            environments: self.environment,
+            environments: self.environment.into_iter().unique().collect(),
             selectors: self.selector,
             for_diff: for_diff.concat(),
             includes_needs: self.include_needs || self.include_transitive_needs,

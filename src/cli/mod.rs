@@ -26,6 +26,7 @@ pub use watch::Watch;
 use crate::account::Account;
 use crate::cluster::Connection;
 use crate::helm::Render;
+use crate::log;
 use crate::plan::ApplyFlags;
 use crate::report::{FailOn, Format};
 use crate::selector::Rules;
@@ -46,9 +47,10 @@ use watch::WatchArgs;
 
 const EXAMPLES: &str = "\
 Examples:
-  helm template shop ./chart | kubectl helmdrift -f -    What would this upgrade do?
-  kubectl helmdrift upgrade shop ./chart -f prod.yaml    The same, and helmdrift runs Helm itself
-  kubectl helmdrift audit -A                             What has drifted since Helm deployed it?";
+  kubectl helmdrift upgrade shop ./chart -f prod.yaml    Preview an upgrade
+  helm template shop ./chart | kubectl helmdrift -f -    Preview manifests that are already rendered
+  kubectl helmdrift -f helmrelease.yaml                  Preview a Flux HelmRelease
+  kubectl helmdrift audit -A                             Find what was changed outside Helm";
 
 const EXIT_STATUS: &str = "Exit status: 0 nothing to report, 1 changes or drift, 2 could not check, 3 Helm would fail.";
 
@@ -58,12 +60,7 @@ const EXIT_STATUS: &str = "Exit status: 0 nothing to report, 1 changes or drift,
 #[command(arg = connection::insecure())]
 #[command(before_help = EXAMPLES, after_help = EXIT_STATUS, max_term_width = 120)]
 #[command(override_usage = "kubectl helmdrift -f FILE [OPTIONS]\n       kubectl helmdrift <COMMAND>")]
-#[command(
-    arg_required_else_help = true,
-    subcommand_negates_reqs = true,
-    args_override_self = true,
-    disable_help_subcommand = true
-)]
+#[command(arg_required_else_help = true, subcommand_negates_reqs = true, args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -71,10 +68,13 @@ struct Cli {
     pipe: PipeArgs,
     #[command(flatten, next_help_heading = "Report")]
     report: ReportArgs,
-    #[command(flatten)]
+    #[command(flatten, next_help_heading = "Rules")]
     rules: RuleArgs,
     #[command(flatten, next_help_heading = "Cluster")]
     connection: ConnectionArgs,
+    /// Log each request and each child process, with its time, to stderr
+    #[arg(short, long, global = true, help_heading = None, display_order = 100)]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -96,14 +96,18 @@ enum Command {
     /// Report drift as it appears and ends, and serve Prometheus metrics
     #[command(arg = connection::insecure())]
     Watch(WatchArgs),
-    /// Print the manifests of an account that gets exact answers and cannot write
+    /// Print the RBAC for an account that can send dry runs but cannot write
     #[command(
         before_help = "Example:\n  kubectl helmdrift rbac --for-serviceaccount ci/helmdrift -n prod > account.yaml"
     )]
     #[command(
-        after_help = "The account can read Secrets: those of the namespace that -n names, or else of all namespaces."
+        after_help = "The account can read Secrets: those of the namespace that -n names, or else of all namespaces.\n\
+                      Webhook configurations, admission policies and aggregated APIs stay read-only, so their changes \
+                      are predicted locally."
     )]
     Rbac(RbacArgs),
+    /// Print the version
+    Version,
 }
 
 pub enum Input {
@@ -144,19 +148,37 @@ pub enum Task {
     Check(Box<Settings>),
     Watch(Box<Watch>),
     Rbac(Account, Box<Connection>),
+    Version,
 }
 
 pub fn command() -> clap::Command {
-    Cli::command()
+    const FOR_REPORTS: &[&str] =
+        &["fail_on", "baseline", "summary", "full", "color", "show_secrets", "accept", "all_contexts"];
+    const FOR_DRIFT: &[&str] = &["output", "ignore", "ignore_manager", "secret", "config"];
+    let root = Cli::command();
+    let globals = Vec::from_iter(root.get_arguments().filter(|arg| arg.is_global_set()).cloned());
+    // A command's own copy of a global flag takes its place, and so can keep it out of the help.
+    let hidden = |is_unused: &dyn Fn(&str) -> bool| {
+        Vec::from_iter(globals.iter().filter(|arg| is_unused(arg.get_id().as_str())).map(|arg| arg.clone().hide(true)))
+    };
+    root.mut_subcommand("watch", |watch| watch.args(hidden(&|id| FOR_REPORTS.contains(&id))))
+        .mut_subcommand("rbac", |rbac| rbac.args(hidden(&|id| FOR_REPORTS.contains(&id) || FOR_DRIFT.contains(&id))))
+        .mut_subcommand("version", |version| version.args(hidden(&|_| true)))
 }
 
 /// A `clap::Error` among the errors may be a request for help.
 pub fn parse(arguments: Vec<OsString>) -> Result<Task> {
     let matches = matches(command(), arguments)?;
     let cli = Cli::from_arg_matches(&matches)?;
+    if let Some(Command::Version) = cli.command {
+        return Ok(Task::Version);
+    }
+    if cli.verbose {
+        log::start();
+    }
     ensure!(
         cli.command.is_none() || cli.pipe == PipeArgs::default(),
-        "the flags of the pipe, such as -f, cannot stand before a command"
+        "put flags such as -f after the command, as in `kubectl helmdrift upgrade RELEASE CHART -f values.yaml`"
     );
     let mut base = cli.connection.resolve();
     let levels = [Some(&matches), matches.subcommand().map(|(_, matches)| matches)];
@@ -189,7 +211,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Task> {
         Some(Command::Uninstall(args)) => args.resolve()?,
         Some(Command::Helmfile(args)) => args.resolve(&cli.connection)?,
         Some(Command::Audit(args)) => args.resolve(),
-        Some(Command::Rbac(_) | Command::Watch(_)) => unreachable!("it has returned above"),
+        Some(Command::Rbac(_) | Command::Watch(_) | Command::Version) => unreachable!("it has returned above"),
     };
     let connections = cli.connection.for_each_context(base)?;
     Ok(Task::Check(Settings { input, connections, rules: cli.rules.resolve()?, reporting }.into()))

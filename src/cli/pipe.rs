@@ -13,41 +13,41 @@ use crate::source::stream::Stream;
 
 #[derive(Args, Default, PartialEq)]
 pub struct PipeArgs {
-    /// Manifests: a file, a folder, or - for stdin
+    /// Rendered manifests or Flux HelmReleases: a file, a folder, or - for stdin. May be repeated
     #[arg(short = 'f', long, value_name = "FILE", required = true)]
     filename: Vec<PathBuf>,
     /// Also read subfolders
     #[arg(short = 'R', long)]
     recursive: bool,
-    /// The release that the input is for [default: detected]
+    /// The release that the manifests belong to. Repeat it if there are several [default: detected]
     #[arg(long, value_name = "NAME")]
     release: Vec<String>,
-    /// The input is only a part of the release, so nothing counts as removed
+    /// The manifests are only a part of the release, so do not report the rest as removed
     #[arg(long)]
     partial: bool,
-    /// As in `helm upgrade`: true, false or auto
+    /// Predict a server-side apply, as in Helm 4: true, false or auto
     #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     server_side: Option<String>,
-    /// As in `helm upgrade`
+    /// Predict `helm upgrade --force-conflicts`
     #[arg(long)]
     force_conflicts: bool,
-    /// As in `helm upgrade`; --force in Helm 3
+    /// Predict `helm upgrade --force-replace`, which is --force in Helm 3
     #[arg(long, alias = "force")]
     force_replace: bool,
-    /// As in `helm upgrade`
+    /// Predict `helm upgrade --take-ownership`
     #[arg(long)]
     take_ownership: bool,
-    /// As in `helm upgrade`: pods that cannot start fail the upgrade
+    /// Predict `helm upgrade --wait`, where pods that cannot start fail the upgrade
     #[arg(long, value_name = "STRATEGY", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     wait: Option<String>,
-    /// As in `helm upgrade`
+    /// Predict `helm upgrade --wait-for-jobs`
     #[arg(long)]
     wait_for_jobs: bool,
-    /// The input is not from Helm: predict a server-side apply by this field manager [default: kubectl]
+    /// For manifests that are not from Helm: predict a server-side apply by this field manager
     #[arg(long, value_name = "NAME", conflicts_with = "release")]
     pub field_manager: Option<String>,
-    /// The checkout of a HelmRelease's GitRepository; NAME=FOLDER for one of several [default: the current one]
-    #[arg(long, value_name = "FOLDER")]
+    /// The local checkout of a Flux GitRepository, or of the one called NAME [default: the current Git repository]
+    #[arg(long, value_name = "[NAME=]FOLDER")]
     checkout: Vec<String>,
 }
 

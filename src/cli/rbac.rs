@@ -8,7 +8,7 @@ use crate::account::{Account, Subject};
 pub struct RbacArgs {
     #[command(flatten)]
     subject: SubjectArgs,
-    /// Grant only get and list, and no policy. Predictions are then local estimates
+    /// Grant only get and list. The account then cannot send dry runs, so predictions are local estimates
     #[arg(long)]
     read_only: bool,
     #[arg(long, hide = true)]

@@ -12,22 +12,22 @@ use crate::selector::{Acceptance, Rule, Rules};
 
 #[derive(Args)]
 pub struct ReportArgs {
-    /// text, diff, json, markdown, junit, undo or prometheus. Repeat it with =FILE to write several
+    /// text, diff, json, markdown, junit, undo or prometheus. Add =FILE to write to a file. May be repeated
     #[arg(short, long, global = true, value_name = "FORMAT[=FILE]", value_parser = Output::parse)]
     output: Vec<Output>,
-    /// What sets the exit status: change, drift, reject, or a kind of risk such as destroy or exposure [default: change,reject; audit: drift]
+    /// Exit with an error on these: change, drift, reject (Helm would fail), or a kind of risk such as destroy [default: change,reject; audit: drift]
     #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', hide_possible_values = true)]
     fail_on: Vec<FailOn>,
-    /// Report only what an earlier report of -o json does not have
+    /// Report only what is new since this earlier -o json report
     #[arg(long, global = true, value_name = "FILE")]
     baseline: Option<PathBuf>,
     /// Show one line for each object
     #[arg(long, global = true, conflicts_with = "full")]
     summary: bool,
-    /// Fold and cut nothing, and show added and removed objects whole
+    /// Show every field, and the whole of added and removed objects
     #[arg(long, global = true)]
     full: bool,
-    /// auto, always or never
+    /// Use color: auto, always or never
     #[arg(
         long,
         alias = "colour",
@@ -37,26 +37,26 @@ pub struct ReportArgs {
         hide_possible_values = true
     )]
     color: ColorChoice,
-    /// Print the values of Secrets
+    /// Print secrets in place of their masks
     #[arg(long, global = true)]
     show_secrets: bool,
 }
 
 #[derive(Args)]
 pub struct RuleArgs {
-    /// Leave out objects or fields: KIND[/NAME][:PATH], with * as a wildcard
+    /// Ignore objects or fields: KIND[/NAME][:PATH], with * as a wildcard
     #[arg(long, global = true, value_name = "RULE")]
     ignore: Vec<String>,
-    /// Leave out the drift of a field manager
+    /// Ignore the drift that this field manager caused
     #[arg(long, global = true, value_name = "NAME")]
     ignore_manager: Vec<String>,
     /// Accept a kind of risk on some objects, as in exposure=Service/web
     #[arg(long, global = true, value_name = "RISK[=RULE]")]
     accept: Vec<String>,
-    /// Mask further fields, named as for --ignore
+    /// Also mask these fields. RULE is written as for --ignore
     #[arg(long, global = true, value_name = "RULE")]
     secret: Vec<String>,
-    /// A file of rules [default: .helmdrift.yaml]
+    /// The file to read rules from [default: .helmdrift.yaml]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
 }

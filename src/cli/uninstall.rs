@@ -1,9 +1,8 @@
 //! The arguments of `uninstall`.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
 use clap::Args;
+use itertools::Itertools;
 
 use super::Input;
 use super::helm_flags::{self, HelmFlags};
@@ -23,14 +22,12 @@ pub struct UninstallArgs {
 }
 
 impl UninstallArgs {
-    pub fn resolve(mut self) -> Result<Input> {
-        let mut seen = HashSet::new();
-        self.releases.retain(|name| seen.insert(name.clone()));
+    pub fn resolve(self) -> Result<Input> {
         let options = Uninstall {
             flags: self.flags.apply_flags()?,
             ignores_not_found: self.flags.0.is_on("ignore-not-found"),
             keeps_history: self.flags.0.is_on("keep-history"),
         };
-        Ok(Input::Uninstall { releases: self.releases, options })
+        Ok(Input::Uninstall { releases: self.releases.into_iter().unique().collect(), options })
     }
 }

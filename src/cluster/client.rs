@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::Context;
 use bytes::Bytes;
@@ -18,6 +19,7 @@ use super::connect::{proxy, tls};
 use super::sender::Sender;
 use super::throttle::Throttle;
 use super::{Address, Answer, Connection, Error, Target};
+use crate::log;
 use crate::manifest::Json;
 
 pub(super) const JSON: &str = "application/json";
@@ -56,8 +58,10 @@ impl Cluster {
         let through = proxy.as_ref().map(|proxy| format!(" through the proxy {}", proxy.uri())).unwrap_or_default();
         let throttle = Throttle::new(flags.concurrency, flags.request_timeout);
         let route = Arc::new(Route { config: config.clone(), tls, proxy });
+        let started = Instant::now();
         let transport = route.connect(throttle.timeout(0)).await;
         let transport = transport.with_context(|| format!("cannot reach the cluster at {server}{through}"))?;
+        log::connection(&server, started);
         Ok(Cluster {
             sender: Sender { transport, credentials: Arc::new(credentials), throttle, server: server.clone() },
             route,
@@ -85,7 +89,7 @@ impl Cluster {
     }
 
     pub(super) fn unexpected_answer(&self) -> Error {
-        Error::NoAnswer(format!("{} does not answer as a Kubernetes API server does", self.server))
+        Error::NoAnswer(format!("{} answered, but the answer is not from an API server", self.server))
     }
 
     pub(super) async fn send(&self, call: Call<'_>) -> Result<Answer, Error> {

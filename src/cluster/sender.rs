@@ -14,6 +14,7 @@ use super::connect::credentials::Credentials;
 use super::connect::transport::{self, Transport};
 use super::throttle::Throttle;
 use super::{Error, Reason, Status};
+use crate::log;
 
 const MAX_ANSWER_BYTES: usize = 512 << 20;
 /// An answer that arrives at least this fast may take longer than the timeout, as a large one does on a slow link.
@@ -59,13 +60,15 @@ impl Sender {
                 return Err(Error::NoAnswer(fault));
             }
             let authorization = self.credentials.authorization().await;
-            let mut request = request.clone();
+            let mut authorized = request.clone();
             if let Some(authorization) = &authorization {
-                request.headers_mut().insert(AUTHORIZATION, authorization.clone());
+                authorized.headers_mut().insert(AUTHORIZATION, authorization.clone());
             }
             let (sent, limit) = (Instant::now(), self.throttle.timeout(stalls));
             let (mut retry_after, mut is_throttled) = (None, false);
-            let fault = match self.exchange(request, limit).await {
+            let answer = self.exchange(authorized, limit).await;
+            log::request(&self.server, request, answer.as_ref().ok().map(Response::status), sent);
+            let fault = match answer {
                 Ok(response) if response.status() == 401 => {
                     let renewed = self.credentials.renew(&authorization).await;
                     if renewed.map_err(|error| Error::NoAnswer(format!("{error:#}")))? {
@@ -125,7 +128,7 @@ impl Sender {
             Some(status) => Ok(Error::Refused(status.into())),
             None => {
                 // The body is a proxy's. It is not printed, as it may echo the request.
-                let fault = format!("{} answered {code}, and not as an API server does", self.server);
+                let fault = format!("{} answered {code}, but the answer is not from an API server", self.server);
                 if matches!(code.as_u16(), 408 | 429 | 500..) { Err(fault) } else { Ok(Error::NoAnswer(fault)) }
             }
         }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures_util::StreamExt;
 use http::header::{AUTHORIZATION, USER_AGENT};
-use http::{HeaderValue, Method, Request};
+use http::{HeaderValue, Method, Request, Response};
 use http_body_util::Full;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ObjectMeta, PartialObjectMeta};
 use kube::runtime::watcher::{self, Event};
@@ -21,6 +21,7 @@ use super::client::AGENT;
 use super::connect::credentials::Credentials;
 use super::connect::transport::{self, Route};
 use super::{Api, Cluster};
+use crate::log;
 use crate::manifest::ObjectId;
 
 const FIRST_WAIT: Duration = Duration::from_millis(250);
@@ -51,13 +52,14 @@ struct Watch {
     route: Arc<Route>,
     credentials: Arc<Credentials>,
     timeout: Duration,
+    server: String,
 }
 
 impl Cluster {
     /// Never ends: after any fault, it starts again from a new list.
     pub fn watch<F: Fn(Notice)>(&self, collection: Collection, tell: F) -> impl Future<Output = ()> + use<F> {
         let (credentials, timeout) = (self.sender.credentials.clone(), self.sender.throttle.timeout(1));
-        let watch = Watch { collection, route: self.route.clone(), credentials, timeout };
+        let watch = Watch { collection, route: self.route.clone(), credentials, timeout, server: self.server.clone() };
         async move {
             let mut wait = FIRST_WAIT;
             loop {
@@ -134,22 +136,25 @@ impl Watch {
 
     /// Sends only GETs. It has a connection of its own, because the server allows as few as 100 requests on one.
     async fn client(&self, is_open: Arc<Notify>) -> Result<kube::Client> {
-        let (credentials, limit) = (self.credentials.clone(), self.timeout);
+        let (credentials, limit, server) = (self.credentials.clone(), self.timeout, self.server.clone());
         let transport = self.route.connect(limit).await?;
         credentials.allow_renewal().await;
         let send = move |request: Request<kube::client::Body>| {
-            let (transport, credentials, is_open) = (transport.clone(), credentials.clone(), is_open.clone());
+            let (transport, credentials, is_open, server) =
+                (transport.clone(), credentials.clone(), is_open.clone(), server.clone());
             let mut request = request.map(|_| Full::default());
             request.headers_mut().insert(USER_AGENT, HeaderValue::from_static(AGENT));
             let is_watch = request.uri().query().is_some_and(|query| query.split('&').any(|it| it == "watch=true"));
             async move {
                 ensure!(request.method() == Method::GET, "a watch may only read");
                 loop {
-                    let (mut request, authorization) = (request.clone(), credentials.authorization().await);
+                    let (mut authorized, authorization) = (request.clone(), credentials.authorization().await);
                     if let Some(authorization) = &authorization {
-                        request.headers_mut().insert(AUTHORIZATION, authorization.clone());
+                        authorized.headers_mut().insert(AUTHORIZATION, authorization.clone());
                     }
-                    let response = timeout(limit, transport.clone().oneshot(request)).await;
+                    let sent = Instant::now();
+                    let response = timeout(limit, transport.clone().oneshot(authorized)).await;
+                    log::request(&server, &request, response.iter().flatten().next().map(Response::status), sent);
                     let response = response.map_err(|_| anyhow!("no answer within {limit:?}"))??;
                     if response.status() == 401 && credentials.renew(&authorization).await? {
                         continue;

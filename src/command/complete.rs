@@ -10,6 +10,7 @@ use super::session::Session;
 use super::terminal;
 use crate::cli;
 use crate::cluster::{Api, Connection, Source};
+use crate::findings::RiskKind;
 use crate::report::{FailOn, Format, printable};
 use crate::snapshot::{Driver, Snapshot};
 
@@ -93,12 +94,15 @@ async fn candidates(words: &[String], typed: &str) -> Result<Option<Vec<String>>
                 .await?;
             namespaces.into_iter().map(|namespace| namespace.name).collect()
         }
-        Some("for_user" | "for_serviceaccount") => Vec::new(),
+        Some("accept") => RiskKind::ALL.map(|kind| kind.name().to_owned()).into(),
+        Some("for_user" | "for_serviceaccount" | "listen" | "selector" | "environment") => Vec::new(),
         Some(_) => return Ok(None),
         None if typed.starts_with('-') => {
             command.get_arguments().filter_map(|arg| Some(format!("--{}", arg.get_long()?))).collect()
         }
-        None if subcommand.is_none() => root.get_subcommands().map(|command| command.get_name().to_owned()).collect(),
+        None if subcommand.is_none() || command.get_name() == "help" => {
+            root.get_subcommands().map(|command| command.get_name().to_owned()).collect()
+        }
         None if command.get_name() == "upgrade" && !positionals.is_empty() => {
             return Ok(None);
         }
@@ -106,7 +110,7 @@ async fn candidates(words: &[String], typed: &str) -> Result<Option<Vec<String>>
             revisions(connection, positionals[0]).await?
         }
         None if command.get_name() == "rollback" && positionals.len() > 1 => Vec::new(),
-        None if ["rbac", "helmfile"].contains(&command.get_name()) => Vec::new(),
+        None if ["rbac", "helmfile", "watch", "version"].contains(&command.get_name()) => Vec::new(),
         None => releases(connection).await?,
     }))
 }

@@ -57,6 +57,7 @@ pub fn run(mut arguments: Vec<OsString>) -> u8 {
             Task::Check(settings) => block_on(check::run(*settings)),
             Task::Watch(settings) => block_on(watch::run(*settings)),
             Task::Rbac(account, connection) => block_on(rbac::run(account, *connection)),
+            Task::Version => terminal::print(&cli::command().render_version()).map(|()| 0),
         }),
     };
     result.unwrap_or_else(|error| match error.downcast::<clap::Error>() {

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use clap::ColorChoice;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use crate::log;
 use crate::plan::Event;
 use crate::report::printable;
 
@@ -50,8 +51,11 @@ pub fn show_progress(event: Event) {
     }
 }
 
-/// Shows the progress bar on a terminal if `work` takes long.
+/// Shows the progress bar on a terminal if `work` takes long, unless the log is written there.
 pub async fn with_progress<T>(work: impl Future<Output = T>) -> T {
+    if log::is_on() {
+        return work.await;
+    }
     let bar = &*BAR;
     USERS_OF_BAR.fetch_add(1, Ordering::Relaxed);
     let show = async {

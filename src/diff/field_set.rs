@@ -13,7 +13,7 @@ pub struct FieldSet {
 }
 
 impl FieldSet {
-    /// Keys that cannot be read are passed over, as a later Kubernetes may add kinds of step.
+    /// Keys that cannot be read are skipped, as a later Kubernetes may add kinds of step.
     pub fn from_fields_v1(fields: &Value) -> FieldSet {
         let mut set = FieldSet::default();
         for (key, below) in fields.as_object().into_iter().flatten() {

@@ -5,11 +5,11 @@ mod risk;
 mod undo;
 mod unverified;
 
-use std::collections::HashSet;
+use itertools::Itertools;
 
 pub use resource::{Bodies, Cause, Change, Drift, Fate, Resource, Verdict};
 pub use risk::{HeldRisk, Risk, RiskKind};
-pub use undo::{Undo, UndoObstacle, UndoRequest, UndoSource};
+pub use undo::{Undo, UndoLimit, UndoRequest, UndoSource};
 pub use unverified::Unverified;
 
 use crate::helm::RevisionStatus;
@@ -116,7 +116,7 @@ pub enum Method {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rejection {
     pub message: String,
-    /// What gets past it.
+    /// How to avoid the failure.
     pub hint: Option<String>,
 }
 
@@ -185,8 +185,7 @@ impl Findings {
 
     /// Each text after the clusters that have it.
     fn once_each(&self, texts_of: fn(&ClusterFindings) -> &[String]) -> impl Iterator<Item = String> {
-        let mut seen = HashSet::new();
-        self.clusters.iter().flat_map(texts_of).filter(move |text| seen.insert(*text)).map(move |text| {
+        self.clusters.iter().flat_map(texts_of).unique().map(move |text| {
             let holders = self.clusters.iter().filter(|cluster| texts_of(cluster).contains(text));
             let labels = Vec::from_iter(holders.filter_map(|cluster| self.label_of(cluster)));
             if labels.is_empty() { text.clone() } else { format!("{}: {text}", labels.join(", ")) }

@@ -25,7 +25,7 @@ pub struct Undo {
     /// The drifted fields that the requests put back.
     pub restored: Vec<Path>,
     /// Why some or all of the drift stays.
-    pub obstacle: Option<UndoObstacle>,
+    pub limit: Option<UndoLimit>,
 }
 
 #[derive(Debug)]
@@ -43,7 +43,7 @@ pub enum UndoRequest {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum UndoObstacle {
+pub enum UndoLimit {
     /// The request would spell out a masked value.
     Secret,
     Terminating,

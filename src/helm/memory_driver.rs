@@ -1,6 +1,6 @@
 //! A release's history, in the form that Helm's memory driver loads.
 //!
-//! With that driver Helm renders as ever, with the cluster's capabilities and `lookup`, but has no client for the
+//! With that driver Helm renders as usual, with the cluster's capabilities and `lookup`, but has no client for the
 //! release's objects. It then does not resolve each of them three times, which is nine tenths of a dry run.
 
 use std::ffi::OsString;
@@ -17,27 +17,34 @@ use super::History;
 use super::marks::ReleaseId;
 
 pub struct MemoryDriver {
-    /// Deleted when this is dropped.
-    file: NamedTempFile,
+    /// Deleted when this is dropped. `None` for no releases.
+    file: Option<NamedTempFile>,
     pub(super) is_installed: bool,
 }
 
 impl MemoryDriver {
+    pub(super) fn empty() -> MemoryDriver {
+        MemoryDriver { file: None, is_installed: false }
+    }
+
     /// `None` where the values nest too deeply, or Helm could not open the file: it splits the path at colons, so at
     /// a drive letter too.
     pub fn of(id: &ReleaseId, history: Option<&History>) -> Result<Option<MemoryDriver>> {
         const FAULT: &str = "cannot pass the release's history to helm";
+        let Some(history) = history else { return Ok(Some(MemoryDriver::empty())) };
         let mut file = NamedTempFile::new().context(FAULT)?;
         if file.path().as_os_str().as_encoded_bytes().contains(&b':') {
             return Ok(None);
         }
-        let Ok(releases) = history.map(|history| release(id, history)).transpose() else { return Ok(None) };
-        file.write_all(&to_yaml(releases.as_slice())?).context(FAULT)?;
-        Ok(Some(MemoryDriver { file, is_installed: history.is_some() }))
+        let Ok(release) = release(id, history) else { return Ok(None) };
+        file.write_all(&to_yaml(&[release])?).context(FAULT)?;
+        Ok(Some(MemoryDriver { file: Some(file), is_installed: true }))
     }
 
     pub(super) fn environment(&self) -> Vec<(&'static str, OsString)> {
-        vec![("HELM_DRIVER", "memory".into()), ("HELM_MEMORY_DRIVER_DATA", self.file.path().into())]
+        let null_device = if cfg!(windows) { "NUL" } else { "/dev/null" };
+        let path = self.file.as_ref().map_or(null_device.into(), |file| file.path().into());
+        vec![("HELM_DRIVER", "memory".into()), ("HELM_MEMORY_DRIVER_DATA", path)]
     }
 }
 

@@ -14,6 +14,7 @@ use tokio::process::Command;
 
 use super::MemoryDriver;
 use crate::cluster::{Api, Cluster, Relay};
+use crate::log;
 
 /// What Helm wrote to stderr when it failed.
 #[derive(Debug, thiserror::Error)]
@@ -148,7 +149,8 @@ impl Helm {
             })?;
         let mut pipe = child.stdin.take().expect("stdin is piped");
         // A write fails only if Helm has ended early, and then its status tells why.
-        let (_, output) = tokio::join!(async move { pipe.write_all(stdin).await }, child.wait_with_output());
+        let output = log::process(format!("{name} {}", verb[0]), child.wait_with_output());
+        let (_, output) = tokio::join!(async move { pipe.write_all(stdin).await }, output);
         let output = output.with_context(|| format!("cannot read from {name}"))?;
         if output.status.success() {
             return Ok(if self.keeps_stderr { [output.stdout, output.stderr].concat() } else { output.stdout });

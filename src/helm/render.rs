@@ -19,7 +19,7 @@ use crate::manifest::{self, Document, Role};
 use crate::task::compute;
 
 /// What stops a dry run without the memory driver, although the chart itself renders.
-const OBSTACLES: [&str; 6] = [
+const EARLY_EXITS: [&str; 6] = [
     "no matches for kind",
     "unable to decode",
     "another operation",
@@ -81,12 +81,16 @@ pub enum Variation<'a> {
     Flags(&'a [String]),
 }
 
-/// What `helm template` is told of the cluster and the release.
-#[derive(Clone, Default)]
-pub struct Capabilities {
-    pub kube_version: Option<String>,
-    pub api_versions: Vec<String>,
-    pub is_upgrade: bool,
+/// Where `helm template` gets `.Capabilities` from.
+pub enum Capabilities {
+    OfCluster {
+        is_upgrade: bool,
+    },
+    /// Without a cluster. Helm adds the APIs that it was built with.
+    Given {
+        kube_version: Option<String>,
+        api_versions: Vec<String>,
+    },
 }
 
 impl Render {
@@ -140,7 +144,7 @@ impl Render {
     ) -> Result<Option<Rendered>> {
         // helmdrift checks ownership itself, and the server validates.
         let ours = ["--take-ownership", "--disable-openapi-validation", "--output=json", "--dry-run=server"];
-        // A Helm that passed over the memory driver must not render an install in place of the upgrade.
+        // A Helm that skipped the memory driver must not render an install in place of the upgrade.
         let install = history.is_none_or(|history| !history.is_installed).then_some("--install");
         let ours = install.into_iter().chain(ours).map(String::from);
         let command = self.command("upgrade", flags.iter().cloned().chain(ours));
@@ -152,7 +156,7 @@ impl Render {
         let has_any = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
         if has_any(&CHART_FAILURES) && !has_any(&LOCAL_FAILURES) {
             Err(ChartFailure(text.trim_start_matches("UPGRADE FAILED: ").to_owned()).into())
-        } else if has_any(&OBSTACLES) {
+        } else if has_any(&EARLY_EXITS) {
             Ok(None)
         } else {
             Err(error)
@@ -175,13 +179,21 @@ impl Render {
         }
         let theirs = self.inputs.arguments(&self.flags, |flag| flag.passed_to == PassedTo::Both)?;
         arguments.extend_from_slice(&theirs.flags);
-        arguments.extend(capabilities.kube_version.iter().map(|version| format!("--kube-version={version}")));
-        // In batches, as systems limit the length of one argument.
-        arguments
-            .extend(capabilities.api_versions.chunks(200).map(|batch| format!("--api-versions={}", batch.join(","))));
-        arguments.extend(capabilities.is_upgrade.then(|| "--is-upgrade".into()));
         arguments.push("--include-crds".into());
-        let output = helm.run(&self.command("template", arguments.into_iter()), self.inputs.stdin(), None).await?;
+        let mut history = None;
+        match capabilities {
+            Capabilities::OfCluster { is_upgrade } => {
+                // With the memory driver, `--validate` runs discovery and checks no object.
+                history = Some(MemoryDriver::empty());
+                arguments.extend(["--validate".into(), format!("--is-upgrade={is_upgrade}")]);
+            }
+            Capabilities::Given { kube_version, api_versions } => {
+                arguments.extend(kube_version.iter().map(|version| format!("--kube-version={version}")));
+                arguments.extend(api_versions.iter().map(|version| format!("--api-versions={version}")));
+            }
+        }
+        let command = self.command("template", arguments.into_iter());
+        let output = helm.run(&command, self.inputs.stdin(), history.as_ref()).await?;
         compute(move || {
             let text = manifest::decode(&output)?;
             // Progress of dependency updates comes first.

@@ -12,6 +12,7 @@ use crate::diff::{Depth, Difference, differences, is_blank};
 use crate::findings::{Resource, Risk, RiskKind, Verdict};
 use crate::manifest::{Json, Role};
 use crate::task::compute;
+use crate::words::listed;
 
 const MOST_NAMED: usize = 3;
 
@@ -54,14 +55,13 @@ pub async fn check(
     let names = [missing, outdated].concat();
     let count =
         if names.len() == 1 { "1 CRD in crds/ is".into() } else { format!("{} CRDs in crds/ are", names.len()) };
-    let more = if names.len() > MOST_NAMED { format!(" and {} more", names.len() - MOST_NAMED) } else { String::new() };
-    let named = names[..names.len().min(MOST_NAMED)].join(", ");
+    let named = listed(&names, MOST_NAMED);
     if upgrade.flags.crds == CrdPolicy::Create {
-        let message = format!("{count} {state}, and Flux only creates those that are missing: {named}{more}");
+        let message = format!("{count} {state}, and Flux only creates those that are missing: {named}");
         found.risk = Some(Risk::new(RiskKind::Crd, message).hint("set `crds: CreateReplace` in the HelmRelease"));
         return found;
     }
-    let risk = Risk::new(RiskKind::Crd, format!("{count} {state}, and an upgrade never applies crds/: {named}{more}"));
+    let risk = Risk::new(RiskKind::Crd, format!("{count} {state}, and an upgrade never applies crds/: {named}"));
     let chart = upgrade.chart_arguments.as_deref().unwrap_or("CHART");
     found.risk =
         Some(risk.hint(format!("helm show crds {chart} | kubectl apply --server-side --force-conflicts -f -")));

@@ -8,7 +8,7 @@ use super::explain::manifests;
 use super::predict::{self, Context, RecordPrediction};
 use super::prepare::{Baseline, ObjectPair, PreparedRelease, ReleasePlan, record_size};
 use super::{Applier, Coverage, Operation, Upgrade, ValueFindings, crds};
-use crate::findings::{ChartVersions, Release, ReleaseStatus, Resource, Verdict};
+use crate::findings::{ChartVersions, Release, ReleaseStatus, Resource, Risk, RiskKind, Verdict};
 use crate::helm::{Installer, ReleaseState};
 use crate::manifest::Document;
 use crate::snapshot::{Apis, Snapshot};
@@ -43,7 +43,7 @@ pub async fn findings(
         Ok(RecordPrediction::Stored) => {}
         Ok(RecordPrediction::Doubtful(warning)) => warnings.push(warning),
         Ok(RecordPrediction::Rejected(rejection)) => rejections.push(rejection),
-        Err(error) => errors.push(format!("cannot try the release record: {error}")),
+        Err(error) => errors.push(format!("cannot check the release record: {error}")),
     }
     let (status, error) = match &upgrade.state {
         ReleaseState::NotInstalled => (ReleaseStatus::NotInstalled, None),
@@ -73,7 +73,7 @@ pub async fn findings(
         rejections,
         error: error.into_iter().chain(errors).reduce(|a, b| format!("{a}\n{b}")),
         warnings,
-        risks: values.risks.into_iter().chain(crds.risk).collect(),
+        risks: values.risks.into_iter().chain(crds.risk).chain(recreated_pods(plan)).collect(),
         value_changes: chart.map(|chart| chart.value_changes.clone()).unwrap_or_default(),
         secret_values: upgrade.secret_values.clone(),
         objects: crds.unchecked,
@@ -81,6 +81,11 @@ pub async fn findings(
         has_unread_secrets: status == ReleaseStatus::Unreadable || unlisted.iter().any(|it| it.verdict.is_unknown()),
         unlisted,
     }
+}
+
+fn recreated_pods(plan: &ReleasePlan) -> Option<Risk> {
+    let message = "--recreate-pods deletes all pods of the release at once, without a rolling update";
+    (plan.flags.recreates_pods && !plan.installs()).then(|| Risk::new(RiskKind::Downtime, message))
 }
 
 fn installer(plan: &ReleasePlan) -> Option<&str> {

@@ -20,7 +20,7 @@ pub struct Upgrade {
     pub rendered: Vec<Document>,
     pub coverage: Coverage,
     pub flags: ApplyFlags,
-    /// The deploy passes over this release unless something changes, as `helmfile apply` does.
+    /// The deploy skips this release unless something changes, as `helmfile apply` does.
     pub is_skipped_if_unchanged: bool,
     /// JSON pointers to the fields that the applier does not touch, by `Document::id`. An empty one is the whole object.
     pub left_alone: HashMap<ObjectId, Vec<String>>,
@@ -90,6 +90,8 @@ pub struct ApplyFlags {
     /// Helm waits until the workloads are ready. `--atomic` implies it.
     pub wait: bool,
     pub wait_for_jobs: bool,
+    /// Helm 3 deletes the pods of every object that it updates (`recreate`).
+    pub recreates_pods: bool,
     /// `None` for Helm's default.
     pub history_max: Option<u32>,
     /// `--cascade=orphan` of an uninstall.
@@ -203,6 +205,19 @@ impl Upgrade {
 
     pub fn stored(&self) -> &[Document] {
         self.state.baseline().map_or(&[], |record| &record.documents)
+    }
+
+    /// Many charts give their test pods a random name. No deploy runs them, so a new name alone is no change.
+    pub fn keep_names_of_tests(&mut self) {
+        let stored = Vec::from_iter(self.stored().iter().filter(|document| document.is_test()).cloned());
+        let text = |document: &Document| String::from_utf8_lossy(document.json.bytes()).into_owned();
+        for test in self.rendered.iter_mut().filter(|document| document.is_test()) {
+            let is_renamed = |old: &&Document| text(test).replace(&test.name, &old.name) == text(old);
+            let mut alike = stored.iter().filter(|old| old.template == test.template).filter(is_renamed);
+            if let (Some(old), None) = (alike.next(), alike.next()) {
+                (test.name, test.json) = (old.name.clone(), old.json.clone());
+            }
+        }
     }
 
     /// Whether the release is deployed, and has the same objects and hooks as before.

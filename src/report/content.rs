@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::line::{Line, Tone, counted};
+use super::line::{Line, Tone};
 use super::{Detail, compact, values};
 use crate::findings::{Bodies, Resource, Verdict};
 use crate::manifest::{CrdSpec, Json};
-use crate::risk::listed;
 use crate::risk::permissions::Permissions;
+use crate::words::{counted, listed};
 
 const MAX_LINES: usize = 12;
 const MAX_RESOURCES: usize = 20;

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::line::{Line, Tone, counted};
+use super::line::{Line, Tone};
 use super::values::INDENT;
 use crate::diff::{Depth, Path, Shape, Step, differences};
 use crate::findings::{Cause, Change, Resource};
+use crate::words::counted;
 
 const MAX_FIELDS: usize = 5;
 const SCHEMA: [&str; 2] = ["schema", "openAPIV3Schema"];

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::fields::{Times, is_undone};
-use super::line::{Line, Tone, counted};
+use super::line::{Line, Tone};
 use super::{Detail, content, crd_schema};
 use crate::findings::{Cause, Change, Question, Rejection, Release, Resource, RiskKind, Verdict};
+use crate::words::{counted, listed};
 
 const FEWEST_TO_FOLD: usize = 3;
 const MAX_NAMES: usize = 3;
@@ -50,10 +51,8 @@ impl Writer<'_> {
     }
 
     fn titles(&self, resources: &[&Resource]) -> String {
-        let shown = if self.detail == Detail::Full { resources.len() } else { MAX_NAMES };
-        let titles: Vec<_> = resources.iter().take(shown).map(|resource| self.title(resource)).collect();
-        let rest = resources.len() - titles.len();
-        titles.join(", ") + &if rest > 0 { format!(" and {rest} more") } else { String::new() }
+        let most = if self.detail == Detail::Full { usize::MAX } else { MAX_NAMES };
+        listed(resources.iter().map(|resource| self.title(resource)), most)
     }
 
     pub fn release_entry(&self, release: &Release) -> Option<Entry> {

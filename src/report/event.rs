@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{escape, printable};
 use crate::findings::Resource;
-use crate::risk::listed;
+use crate::words::listed;
 
 const MOST_NAMED: usize = 10;
 

@@ -6,10 +6,11 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::entry::Writer;
-use super::line::{Line, Tone, counted};
+use super::line::{Line, Tone};
 use super::{Detail, compact, content, crd_schema, values};
 use crate::diff::{Path, Step};
 use crate::findings::{Cause, Change, Drift, Fate, Question, Resource};
+use crate::words::counted;
 
 const MAX_FIELDS: usize = 30;
 const FEWEST_SIBLINGS: usize = 5;

@@ -9,7 +9,7 @@ use similar::TextDiff;
 
 use super::line::{Line, Tone, join};
 use super::unified::{as_yaml, diff_line};
-use super::{Detail, Summary, View, text};
+use super::{Detail, Summary, View, escape, text};
 use crate::diff::{Locator, Path, Step, bookkeeping};
 use crate::findings::{Change, Release, Resource, Verdict};
 use crate::manifest::{Json, group_of};
@@ -110,8 +110,8 @@ pub fn write(report: &Report, style: &Style, color: bool) -> String {
                     "Plan: {add} to add, {change} to change, {destroy} to destroy, {ownership} to change ownership.\n"
                 )
         }
-        Format::Json => super::json(&entries.iter().map(Entry::brief).collect::<Value>()),
-        Format::Structured => super::json(&entries.iter().map(|entry| entry.structured(style)).collect::<Value>()),
+        Format::Json => escape::json(&entries.iter().map(Entry::brief).collect::<Value>()),
+        Format::Structured => escape::json(&entries.iter().map(|entry| entry.structured(style)).collect::<Value>()),
         Format::Dyff if entries.is_empty() => String::new(),
         Format::Dyff => text::write(report, View { detail: Detail::Normal, color, fail_on: &[] }),
     }
@@ -195,9 +195,11 @@ impl Entry<'_> {
         }
         let diff = TextDiff::from_lines(&before, &after);
         let (mut lines, mut end) = (Vec::new(), 0);
-        let gap = |lines: &mut Vec<Line>, is_gap: bool| lines.extend(is_gap.then(|| Line::new(Tone::Plain, 0, "...")));
+        let gap = || Line::new(Tone::Plain, 0, "...");
         for hunk in diff.grouped_ops(style.context.unwrap_or(usize::MAX / 4)) {
-            gap(&mut lines, hunk.first().is_some_and(|op| op.old_range().start > end));
+            if hunk.first().is_some_and(|op| op.old_range().start > end) {
+                lines.push(gap());
+            }
             lines.extend(
                 hunk.iter()
                     .flat_map(|op| diff.iter_changes(op))
@@ -205,8 +207,9 @@ impl Entry<'_> {
             );
             end = hunk.last().map_or(end, |op| op.old_range().end);
         }
-        let is_cut = !lines.is_empty() && end < before.lines().count();
-        gap(&mut lines, is_cut);
+        if !lines.is_empty() && end < before.lines().count() {
+            lines.push(gap());
+        }
         lines
     }
 

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::overview::Row;
 use crate::diff::{Path, Step};
 use crate::findings::{Change, Release, Resource, Verdict};
-use crate::risk::{listed, split_image};
+use crate::risk::split_image;
+use crate::words::listed;
 
 const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
 
@@ -26,14 +27,21 @@ pub fn rows(release: &Release) -> Vec<Row> {
 }
 
 fn wording((old, new): &Swap) -> String {
-    let Some(old) = old else { return format!("{new} is added") };
-    let [(old_name, old_tag), (name, tag)] = [old, new].map(|image| split_image(image));
+    let new = with_short_digest(new);
+    let Some(old) = old.as_deref().map(with_short_digest) else { return format!("{new} is added") };
+    let [(old_name, old_tag), (name, tag)] = [old, new].map(split_image);
     let is_same = old_name.trim_start_matches("docker.io/") == name.trim_start_matches("docker.io/");
     if is_same && old_tag != tag && !old_tag.is_empty() && !tag.is_empty() {
         format!("{name} {old_tag} -> {tag}")
     } else {
         format!("{old} -> {new}")
     }
+}
+
+/// The details have all of it.
+fn with_short_digest(image: &str) -> &str {
+    const SHOWN: usize = "@sha256:".len() + 12;
+    image.find("@sha256:").and_then(|at| image.get(..at + SHOWN)).unwrap_or(image)
 }
 
 fn swaps(object: &Resource) -> Vec<Swap> {

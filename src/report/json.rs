@@ -151,11 +151,12 @@ enum Method {
 }
 
 #[derive(Serialize, JsonSchema)]
+// Other schemas may refer to it by its published name.
 #[schemars(rename = "Obstacle")]
 struct Rejection<'a> {
     /// Why the upgrade would fail.
     rejection: &'a str,
-    /// What gets past it.
+    /// How to avoid the failure.
     #[serde(skip_serializing_if = "Option::is_none")]
     hint: Option<&'a str>,
 }
@@ -378,7 +379,7 @@ impl<'a> Rejection<'a> {
 impl<'a> Resource<'a> {
     fn of(place: Place<'a>, release: &'a findings::Release, resource: &'a findings::Resource) -> Self {
         let verdict = &resource.verdict;
-        let doubt = match verdict {
+        let unverified = match verdict {
             Verdict::Unknown(cause) => Some(cause.clone()),
             _ => resource.unverified.as_ref().map(ToString::to_string),
         };
@@ -398,8 +399,8 @@ impl<'a> Resource<'a> {
                 Verdict::Reject(_) => Action::Reject,
                 Verdict::Unknown(_) => Action::Unknown,
             },
-            verified: doubt.is_none(),
-            note: doubt.or_else(|| resource.note.clone()),
+            verified: unverified.is_none(),
+            note: unverified.or_else(|| resource.note.clone()),
             rejection: if let Verdict::Reject(rejection) = verdict { Some(Rejection::of(rejection)) } else { None },
             warnings: &resource.warnings,
             adopted: matches!(verdict, Verdict::Change { adopts: true, .. }),

@@ -91,8 +91,3 @@ pub fn escape_if(text: &str, test: impl Fn(char) -> bool, escape: impl Fn(char) 
     text.chars().for_each(|c| if test(c) { escaped.push_str(&escape(c)) } else { escaped.push(c) });
     escaped.into()
 }
-
-/// `1 object`, `2 objects`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

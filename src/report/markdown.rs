@@ -2,12 +2,13 @@
 
 use super::entry::Entry;
 use super::fields::Times;
-use super::line::{Line, counted, join, printable};
+use super::line::{Line, join, printable};
 use super::outline::{self, Section};
 use super::overview::{self, Row};
 use super::{Detail, View, shared, text, values, verdict};
 use crate::findings::Question;
 use crate::rules::Report;
+use crate::words::counted;
 
 /// GitHub's limit is in characters, and is kept here in bytes.
 const MAX_BYTES: usize = 65_536;

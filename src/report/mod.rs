@@ -29,6 +29,7 @@ use clap::ValueEnum;
 pub use json::schema;
 pub use line::printable;
 pub use summary::Summary;
+pub use text::remarks;
 pub use verdict::{FailOn, exit_status};
 
 use crate::rules::Report;
@@ -74,7 +75,7 @@ impl Format {
         match self {
             Format::Text => text::write(report, view),
             Format::Diff => unified::write(report, view),
-            Format::Json => json(&json::Report::of(report)),
+            Format::Json => escape::json(&json::Report::of(report)),
             Format::Markdown => markdown::write(report, view),
             Format::Junit => junit::write(report, view),
             Format::Undo => undo::write(report),
@@ -82,13 +83,4 @@ impl Format {
             Format::Yaml => escape::yaml(&json::Report::of(report)),
         }
     }
-}
-
-/// What a format that shows only differences cannot say, for stderr.
-pub fn remarks(report: &Report) -> String {
-    text::remarks(report)
-}
-
-fn json(value: &impl serde::Serialize) -> String {
-    escape::json(value)
 }

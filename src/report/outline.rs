@@ -5,8 +5,8 @@ use super::entry::{Entry, Writer};
 use super::fields::Times;
 use crate::findings::{ChartVersions, ClusterFindings, Method, Release, ReleaseStatus};
 use crate::helm::RevisionStatus;
-use crate::risk::listed;
 use crate::rules::Report;
+use crate::words::listed;
 
 const MAX_CLUSTERS: usize = 4;
 

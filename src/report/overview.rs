@@ -7,12 +7,12 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::fields::drifted_field;
-use super::line::{Tone, counted};
+use super::line::Tone;
 use super::outline::{self, Section};
 use super::{Detail, Summary, compact, images, verdict};
 use crate::findings::{Change, Question, Release, Resource, Risk, RiskKind, Verdict};
-use crate::risk::listed;
 use crate::rules::Report;
+use crate::words::{counted, listed};
 
 /// The lines that a reader sees without scrolling.
 pub const SCREEN: usize = 25;

@@ -66,7 +66,7 @@ pub fn row_lines(row: &Row, tone: Tone) -> Vec<Line> {
     lines
 }
 
-/// Risks, failures, warnings, doubts and drift that stays: all that is not a difference between two bodies.
+/// Risks, failures, warnings, notes and drift that stays: all that is not a difference between two bodies.
 pub fn remarks(report: &Report) -> String {
     let sections = outline::sections(report, Detail::Normal, Times::Relative);
     let mut lines: Vec<_> = overview::risks(&sections).iter().flat_map(|row| row_lines(row, Tone::Plain)).collect();

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use super::{escape, printable};
 use crate::findings::{
-    ClusterFindings, Fate, Method, Release, Resource, RiskKind, Undo, UndoObstacle, UndoRequest, Verdict,
+    ClusterFindings, Fate, Method, Release, Resource, RiskKind, Undo, UndoLimit, UndoRequest, Verdict,
 };
 use crate::rules::Report;
 
@@ -52,7 +52,7 @@ pub fn write(report: &Report) -> String {
     for reason in &unchecked {
         script += &format!("\n{}", comment(&format!("NOT UNDONE, as it could not be checked: {reason}")));
     }
-    if !unchecked.is_empty() || objects.iter().any(|object| object.undo.obstacle.is_some()) {
+    if !unchecked.is_empty() || objects.iter().any(|object| object.undo.limit.is_some()) {
         script += UNFINISHED;
     } else if objects.is_empty() {
         script += "\n# There is nothing to undo.\n";
@@ -93,21 +93,19 @@ impl Object<'_> {
             let mark = if undo.requests.is_empty() { "NOT UNDONE: " } else { "" };
             lines.push(format!("  {mark}{}", risk.message));
         }
-        lines.extend(undo.obstacle.into_iter().flat_map(|obstacle| self.advice(obstacle)));
+        lines.extend(undo.limit.into_iter().flat_map(|limit| self.advice(limit)));
         lines.iter().map(|line| comment(line)).collect()
     }
 
-    fn advice(&self, obstacle: UndoObstacle) -> Vec<String> {
-        let reason = match obstacle {
-            UndoObstacle::Secret => "That would print a secret. Print this script with --show-secrets to include it.",
-            UndoObstacle::Terminating => "It is still being deleted. Print this script again once it is gone.",
-            UndoObstacle::NotServed => {
-                "The cluster does not serve its apiVersion. Print this script again once it does."
-            }
-            UndoObstacle::OtherRelease => "Its annotations name another release, which this script must not change.",
+    fn advice(&self, limit: UndoLimit) -> Vec<String> {
+        let reason = match limit {
+            UndoLimit::Secret => "That would print a secret. Print this script with --show-secrets to include it.",
+            UndoLimit::Terminating => "It is still being deleted. Print this script again once it is gone.",
+            UndoLimit::NotServed => "The cluster does not serve its apiVersion. Print this script again once it does.",
+            UndoLimit::OtherRelease => "Its annotations name another release, which this script must not change.",
         };
         let mut lines = vec![reason.to_owned()];
-        if let Some(rollback) = self.rollback().filter(|_| obstacle == UndoObstacle::Secret) {
+        if let Some(rollback) = self.rollback().filter(|_| limit == UndoLimit::Secret) {
             lines.extend(["Or have Helm apply the whole release again, with its rollback hooks:".into(), rollback]);
         }
         lines

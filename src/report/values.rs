@@ -3,9 +3,10 @@
 use serde_json::Value;
 use similar::{ChangeTag, DiffOp, DiffTag, TextDiff};
 
-use super::line::{Line, Tone, counted};
+use super::line::{Line, Tone};
 use super::{Detail, compact};
 use crate::manifest::yaml;
+use crate::words::counted;
 
 pub const INDENT: usize = 6;
 const CONTEXT_LINES: usize = 2;

@@ -7,10 +7,9 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
 use super::Summary;
-use super::line::counted;
 use crate::findings::{Fate, Question, Release, Resource, RiskKind};
-use crate::risk::listed;
 use crate::rules::{Comparison, Report};
+use crate::words::{counted, listed};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FailOn {

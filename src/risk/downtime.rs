@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::exposure::{Reach, port_name};
-use super::listed;
 use super::object::{Object, Side, items, text};
 use super::routes::{ANY_HOST, Route};
 use super::scope::Scope;
@@ -11,6 +10,7 @@ use super::selection::has_labels;
 use super::workload::Workload;
 use crate::diff::Step;
 use crate::findings::{Risk, RiskKind};
+use crate::words::listed;
 
 pub fn risks<'a>(object: Object<'a>, scope: &Scope<'a>) -> Vec<Risk> {
     if !object.exists(Side::Before) {
@@ -139,7 +139,7 @@ fn lost_hosts(object: Object, scope: &Scope) -> Option<Risk> {
     let [before, after] = Route::both(object)?;
     let is_served = |host: &str| after.serves(ANY_HOST) || scope.routes().iter().any(|[_, new]| new.serves(host));
     let lost = before.hosts.iter().filter(|host| !is_served(host));
-    let lost: Vec<_> = lost.map(|host| host.replace(ANY_HOST, "its routes without a host")).collect();
+    let lost: Vec<_> = lost.map(|host| host.replace(ANY_HOST, "the routes that have no host")).collect();
     let verb = if object.is_removed() { "is removed, and stops" } else { "stops" };
     (!lost.is_empty()).then(|| risk(object, &["spec"], format!("{verb} serving {}", listed(lost, 4))))
 }

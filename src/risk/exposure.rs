@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use ipnet::IpNet;
 use serde_json::Value;
 
+use super::network_policy;
 use super::object::{Object, Side, items, strings, text};
 use super::routes::{ANY_HOST, Route};
 use super::scope::Scope;
-use super::{listed, network_policy};
 use crate::diff::Step;
 use crate::findings::{Risk, RiskKind};
+use crate::words::listed;
 
 const ANNOTATIONS: [&str; 2] = ["metadata", "annotations"];
 /// The endings of the annotations that list the addresses that may connect.

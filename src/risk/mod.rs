@@ -51,17 +51,3 @@ fn risks<'a>(object: Object<'a>, scope: &Scope<'a>, question: Question) -> Vec<R
     }
     risks
 }
-
-/// `a, b and c`, or `a, b and 5 more`.
-pub fn listed(items: impl IntoIterator<Item = impl ToString>, most: usize) -> String {
-    let mut items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
-    // "and 1 more" would take the room of the item itself.
-    if items.len() > most.saturating_add(1) {
-        let rest = items.drain(most..).count();
-        items.push(format!("{rest} more"));
-    }
-    match items.pop() {
-        Some(last) if !items.is_empty() => format!("{} and {last}", items.join(", ")),
-        last => last.unwrap_or_default(),
-    }
-}

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::listed;
 use super::object::{items, strings};
+use crate::words::listed;
 
 /// A rule is the product of its lists, so a short one can stand for billions.
 const MOST: usize = 100_000;

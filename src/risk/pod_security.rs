@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::listed;
 use super::object::{Side, items, strings, text};
 use super::scope::Scope;
 use super::workload::Workload;
 use crate::findings::{Risk, RiskKind};
+use crate::words::listed;
 
 const FIELDS: [&str; 8] =
     ["securityContext", "hostNetwork", "hostPID", "hostIPC", "hostUsers", "volumes", "volumeMounts", "ports"];

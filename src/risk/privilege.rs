@@ -6,10 +6,11 @@ use serde_json::Value;
 
 use super::object::{Object, Side, items, text};
 use super::permissions::Permissions;
+use super::pod_security;
 use super::scope::Scope;
 use super::workload::Workload;
-use super::{listed, pod_security};
 use crate::findings::{Risk, RiskKind};
+use crate::words::listed;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const AGGREGATE_TO: &str = "rbac.authorization.k8s.io/aggregate-to-";

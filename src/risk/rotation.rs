@@ -1,9 +1,9 @@
 //! A generated password or certificate changes.
 
-use super::listed;
 use super::object::Object;
 use crate::diff::{Path, Step};
 use crate::findings::{Change, Risk, RiskKind};
+use crate::words::listed;
 
 /// Outside a Secret, only its name tells a credential from a value that is meant to change, such as a build time.
 const CREDENTIALS: [&str; 9] = ["password", "passwd", "secret", "token", "apikey", "_key", ".key", ".crt", "cabundle"];

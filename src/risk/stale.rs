@@ -6,11 +6,11 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::listed;
 use super::object::{Object, Side, items, text};
 use super::scope::Scope;
 use super::workload::Workload;
 use crate::findings::{Risk, RiskKind};
+use crate::words::listed;
 
 /// What changes in one ConfigMap or Secret.
 struct Settings<'a> {

@@ -38,15 +38,6 @@ impl<'a> Discovery<'a> {
         let discover = async |version: &String| (version.clone(), self.group_version(version).await);
         Apis(join_all(versions.into_iter().map(discover)).await.into_iter().collect())
     }
-
-    /// What Helm offers as `.Capabilities.APIVersions` (`GetVersionSet`): each group version, alone and with each kind.
-    pub async fn capabilities(&self) -> Result<Vec<String>, Error> {
-        let with_kinds = async |version: String| {
-            let apis = self.group_version(&version).await.unwrap_or_default();
-            apis.keys().map(|kind| format!("{version}/{kind}")).chain([version.clone()]).collect::<Vec<_>>()
-        };
-        Ok(join_all(self.cluster.group_versions().await?.into_iter().map(with_kinds)).await.concat())
-    }
 }
 
 impl Apis {

@@ -19,6 +19,7 @@ pub fn apply_flags(given: &Given) -> Result<ApplyFlags> {
         disable_openapi_validation: given.is_on("disable-openapi-validation"),
         wait: waits(last("wait"))? || given.is_on("atomic") || given.is_on("rollback-on-failure"),
         wait_for_jobs: given.is_on("wait-for-jobs"),
+        recreates_pods: given.is_on("recreate-pods"),
         history_max: last("history-max").and_then(|count| count.parse().ok()),
         orphans_dependents: last("cascade") == Some("orphan"),
         labels: labels.map(|label| label.trim_matches('"').to_owned()).collect(),
@@ -33,7 +34,7 @@ pub fn server_side(value: Option<&str>) -> Result<Option<bool>> {
         None | Some("auto") => Ok(None),
         Some("true") => Ok(Some(true)),
         Some("false") => Ok(Some(false)),
-        Some(other) => bail!("--server-side takes true, false or auto, and not {other:?}"),
+        Some(other) => bail!("--server-side takes true, false or auto, not {other:?}"),
     }
 }
 
@@ -43,6 +44,6 @@ pub fn waits(value: Option<&str>) -> Result<bool> {
         None | Some(("hookOnly", _)) => Ok(false),
         Some(("watcher" | "legacy", _)) => Ok(true),
         Some((_, Ok(waits))) => Ok(waits),
-        Some((other, _)) => bail!("--wait takes true, false, watcher, legacy or hookOnly, and not {other:?}"),
+        Some((other, _)) => bail!("--wait takes true, false, watcher, legacy or hookOnly, not {other:?}"),
     }
 }

@@ -63,7 +63,7 @@ fn an_audit_that_sees_nothing_is_not_clean() {
     scene.run("drift audit -l team=typo").expect(2, &["found no release with the labels team=typo"]);
     scene.run("drift audit -n kube-public").expect(2, &["found no release in kube-public"]);
     scene.run("HELM_NAMESPACE=kube-public drift audit").expect(2, &["kube-public"]);
-    scene.must("HELM_DRIVER=configmap helm install other chart --take-ownership; k delete secret -l owner=helm");
+    scene.must("HELM_DRIVER=configmap helm3 install other chart --take-ownership; k delete secret -l owner=helm");
     scene.must("k create role r --verb=list --resource=secrets; k create rolebinding r --role=r --user=$NS");
     scene.run("drift audit --as $NS").expect(2, &[]).lacks(&["no drift"]);
 }

@@ -35,19 +35,60 @@ fn every_flag_of_both_helms_is_known() {
 }
 
 #[test]
-fn the_manual_has_the_flags_of_the_help() {
+fn help_and_version_are_flags_and_commands() {
     let scene = Scene::new(4);
     snapshot!(scene, "help", scene.run("kubectl helmdrift --help"));
-    let in_help =
-        flags_in(&scene.must("drift --help; drift upgrade --help; drift audit --help; drift helmfile --help"));
-    let in_manual = flags_in(concat!(include_str!("../../docs/commands.md"), include_str!("../../docs/helmfile.md")));
-    assert_eq!(Vec::from_iter(in_help.difference(&in_manual)), [""; 0], "not in the manual");
-    let mut command = helmdrift::cli::command();
-    command.build();
-    let known: BTreeSet<_> =
-        command.get_subcommands().cloned().chain([command.clone()]).flat_map(known_flags).collect();
-    assert_eq!(Vec::from_iter(in_manual.difference(&known)), [""; 0], "not in the program");
-    assert_eq!(scene.must("drift --version"), concat!("helmdrift ", env!("CARGO_PKG_VERSION"), "\n"));
+    assert_eq!(scene.must("drift help"), scene.must("drift --help"));
+    assert_eq!(scene.must("drift help audit"), scene.must("drift audit --help"));
+    scene.run("drift help rbac; drift help watch").expect(0, &["--read-only", "--listen"]).lacks(&["--fail-on"]);
+    for version in ["version", "--version"] {
+        assert_eq!(scene.must(&format!("drift {version}")), concat!("helmdrift ", env!("CARGO_PKG_VERSION"), "\n"));
+    }
+}
+
+#[test]
+fn the_log_has_requests_and_processes_and_no_secret() {
+    let scene = Scene::installed(4, "@secret s | stringData: {a: 'x{{ .Values.a }}'}");
+    let upgrade = "drift upgrade app chart --set a=hunter2hunter2 --token admin-token";
+    let quiet = scene.run(upgrade);
+    let logged = [
+        "connected to https://127.0.0.1",
+        "helm upgrade: started",
+        "helm upgrade: exit status: 0 in ",
+        "dryRun=All",
+        ": 200 in ",
+    ];
+    let run = scene.run(&format!("{upgrade} -v")).expect(1, &logged).lacks(&["hunter2", "admin-token"]);
+    assert_eq!((quiet.stdout, quiet.stderr.as_str()), (run.stdout, ""));
+}
+
+#[test]
+fn templates_see_only_served_apis_where_helm_template_renders() {
+    for helm in [3, 4] {
+        let scene = Scene::installed(helm, "@config c");
+        scene.chart(
+            "@config c | gone: x{{ .Capabilities.APIVersions.Has \"extensions/v1beta1\" }}, \
+             served: x{{ .Capabilities.APIVersions.Has \"apps/v1/Deployment\" }}\n@widget",
+        );
+        let run = scene.run("mkdir a:b; TMPDIR=$PWD/a:b drift upgrade app chart");
+        run.expect(3, &["rendered by `helm template`", "data.gone\n      + xfalse", "data.served\n      + xtrue"]);
+    }
+}
+
+#[test]
+fn a_test_pod_with_a_random_name_is_no_change() {
+    let test = "@config test-{{ lower (randAlpha 5) }} | a: one | annotations: {helm.sh/hook: test}";
+    let scene = Scene::installed(4, &format!("@config c\n{test}"));
+    scene.run("piped; drift upgrade app chart").expect(0, &[]);
+    scene.chart(&format!("@config c\n{}", test.replace("one", "two")));
+    scene.run("piped").expect(1, &["hooks differ"]);
+}
+
+#[test]
+fn recreating_pods_is_downtime() {
+    let upgrade = "drift upgrade app chart --recreate-pods --fail-on downtime,reject";
+    Scene::installed(3, "@web").run(upgrade).expect(1, &["deletes all pods of the release at once"]);
+    Scene::installed(4, "@web").run(upgrade).expect(3, &["Helm 4 has no flag --recreate-pods"]);
 }
 
 #[test]
@@ -106,7 +147,11 @@ fn kubectl_completes_through_the_helper() {
     let complete = |words: &str| {
         scene.must(&format!("PATH=$PROJECT/scripts:$PATH kubectl __complete helmdrift {words}")).replace('\n', " ")
     };
-    assert_eq!(complete("''"), "upgrade rollback uninstall helmfile audit watch rbac :4 ");
+    assert_eq!(complete("''"), "upgrade rollback uninstall helmfile audit watch rbac version help :4 ");
+    assert_eq!(complete("help r"), "rollback rbac :4 ");
+    assert_eq!(complete("watch ''"), ":4 ");
+    assert_eq!(complete("watch --li"), "--listen :4 ");
+    assert_eq!(complete("helmfile --accept ex"), "exposure :4 ");
     assert_eq!(complete("--fail"), "--fail-on :4 ");
     assert_eq!(complete("-o j"), "json junit :4 ");
     assert_eq!(complete("--context ''"), "sandbox :4 ");

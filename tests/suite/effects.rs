@@ -157,6 +157,13 @@ fn a_pod_needs_what_it_refers_to() {
         assert_risk(&scene, "rollout", texts);
     }
     scene.run("piped").expect(1, &["the Job migrate may create it"]);
+    let operator = "@db args: [--cert-secret=certs] | serviceAccountName: maker";
+    let role = "@object rbac.authorization.k8s.io/v1 | Role | name: r | rules: [{apiGroups: [''], resources: [secrets], verbs: [create]}]";
+    let needy = format!("{secret}\n{}\n{operator}", web.replace("name: s", "name: certs"));
+    scene.chart(&needy);
+    assert_risk(&scene, "rollout", &["cannot start without the Secret certs"]);
+    scene.chart(&format!("{needy}\n{role}"));
+    scene.run("piped --fail-on rollout").expect(0, &["the StatefulSet db may create it"]);
     // A pre-hook runs before the objects are applied.
     scene.chart(&format!("@secret late\n{}", job_hook("pre-upgrade", "envFrom: [{secretRef: {name: late}}]", "")));
     scene.run("piped").expect(3, &["without the Secret late"]);

@@ -16,27 +16,29 @@ const APPLY: &str = "k apply --server-side --field-manager=kustomize-controller 
 fn scene(helm: u8) -> Scene {
     static CRDS: Once = Once::new();
     let scene = Scene::new(helm);
-    CRDS.call_once(|| {
-        let crd = |(group, version, kind, plural)| {
-            let schema = "{openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}";
-            format!(
-                "@object apiextensions.k8s.io/v1 | CustomResourceDefinition | name: {plural}.{group}.toolkit.fluxcd.io | \
-                 spec: {{group: {group}.toolkit.fluxcd.io, scope: Namespaced, names: {{kind: {kind}, plural: {plural}}}, \
-                 versions: [{{name: {version}, served: true, storage: true, schema: {schema}}}]}}\n"
-            )
-        };
-        let kinds = [
-            ("helm", "v2", "HelmRelease", "helmreleases"),
-            ("source", "v1", "HelmRepository", "helmrepositories"),
-            ("source", "v1", "OCIRepository", "ocirepositories"),
-            ("kustomize", "v1", "Kustomization", "kustomizations"),
-        ];
-        scene.write("crds.yaml", &Scene::expand(&kinds.map(crd).concat()));
-        scene.must("k apply -f crds.yaml; until k get helmreleases,helmrepositories,ocirepositories,kustomizations; do sleep 0.1; done");
-    });
+    CRDS.call_once(|| create_crds(&scene));
     scene.chart(CHART);
     Registry::publish(&scene, "1.0.0");
     scene
+}
+
+pub fn create_crds(scene: &Scene) {
+    let crd = |(group, version, kind, plural)| {
+        let schema = "{openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}";
+        format!(
+            "@object apiextensions.k8s.io/v1 | CustomResourceDefinition | name: {plural}.{group}.toolkit.fluxcd.io | \
+                 spec: {{group: {group}.toolkit.fluxcd.io, scope: Namespaced, names: {{kind: {kind}, plural: {plural}}}, \
+                 versions: [{{name: {version}, served: true, storage: true, schema: {schema}}}]}}\n"
+        )
+    };
+    let kinds = [
+        ("helm", "v2", "HelmRelease", "helmreleases"),
+        ("source", "v1", "HelmRepository", "helmrepositories"),
+        ("source", "v1", "OCIRepository", "ocirepositories"),
+        ("kustomize", "v1", "Kustomization", "kustomizations"),
+    ];
+    scene.write("crds.yaml", &Scene::expand(&kinds.map(crd).concat()));
+    scene.must("k apply -f crds.yaml; until k get helmreleases,helmrepositories,ocirepositories,kustomizations; do sleep 0.1; done");
 }
 
 fn release(name: &str, spec: &str) -> String {

@@ -1,4 +1,4 @@
-//! A gateway that answers in place of the API server, in ways that no API server does.
+//! A gateway that answers in place of the API server, in ways that no not from an API server.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
@@ -75,7 +75,7 @@ fn a_gateways_own_answer_is_no_verdict() {
             });
             scene
                 .run(&format!("piped --server {url} --request-timeout 300ms"))
-                .expect(2, &["? Deployment web", "~ ConfigMap c", "API server does"])
+                .expect(2, &["? Deployment web", "~ ConfigMap c", "not from an API server"])
                 .lacks(&["would fail", "echoed"]);
         }
     }

@@ -18,13 +18,13 @@ fn a_release_too_large_for_its_record() {
             .map(|index| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: c{index}}}, data: *data}},"))
             .collect();
         scene.chart(&format!("@object v1 | List | annotations: &data {{a: x{} }} | items: [{copies}]", noise(120_000)));
-        scene.run("piped -n $NS && exit 9; helm upgrade app chart").expect(0, &["12 to add"]).lacks(&["packs to"]);
+        scene.run("piped -n $NS && exit 9; helm upgrade app chart").expect(0, &["12 to add"]).lacks(&["compresses to"]);
         for (bytes, status, text) in
-            [(300_000, 1, "may not fit"), (650_000, 3, "the manifest, without the chart, packs to 12")]
+            [(300_000, 1, "may not fit"), (650_000, 3, "the manifest, without the chart, compresses to 12")]
         {
             scene.chart(&format!("@config a | a: x{}\n@config b | b: x{}", noise(bytes), noise(bytes)));
             scene.run("piped -n $NS").expect(status, &[text]);
-            scene.run("drift upgrade app chart").expect(3, &["the release packs to"]);
+            scene.run("drift upgrade app chart").expect(3, &["the release compresses to"]);
             scene.run("helm upgrade app chart").expect(1, &["Too long"]);
         }
     }

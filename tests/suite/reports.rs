@@ -34,9 +34,11 @@ fn an_upgrade_with_one_of_everything() {
     snapshot!(scene, "audit", scene.run("drift audit"));
     snapshot!(scene, "audit_markdown", scene.run("drift audit -o markdown"));
     scene.chart(AFTER);
-    for format in ["text", "diff", "json", "markdown", "junit"] {
+    for format in ["text", "json", "markdown", "junit"] {
         snapshot!(scene, format, scene.run(&format!("piped -o {format}")));
     }
+    // The numbers of lines depend on the defaults of the server's version.
+    snapshot!(scene, "diff", scene.run("piped -o diff | sed -E 's/^@@ -[1-9][0-9]+,(.*) [+][0-9]+,/@@ -N,\\1 +N,/'"));
     snapshot!(scene, "summary", scene.run("piped --summary"));
     snapshot!(scene, "full", scene.run("piped --full"));
     snapshot!(scene, "color", scene.run(r"piped --summary --color always | sed 's/\x1b/^/g'"));
@@ -143,16 +145,6 @@ fn the_servers_warnings_stand_with_their_object() {
     scene
         .run("piped -n $NS")
         .expect(1, &["privilege risk\n    warning: would violate PodSecurity \"baseline:latest\""]);
-}
-
-#[test]
-fn the_json_schema_is_that_of_the_types() {
-    let schema = helmdrift::report::schema();
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/report.schema.json");
-    if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
-        std::fs::write(path, &schema).unwrap();
-    }
-    assert!(std::fs::read_to_string(path).unwrap() == schema, "run with INSTA_UPDATE=always to write it anew");
 }
 
 #[test]

@@ -212,3 +212,13 @@ fn nothing_is_derived_from_masked_values() {
         ])
     );
 }
+
+#[test]
+fn a_value_that_becomes_a_part_of_a_secret_is_masked_among_the_values() {
+    let scene = Scene::new(4);
+    scene.chart("@secret s | stringData: {a: 'v1{{ .Values.seed }} at {{ .Values.host }}'}");
+    scene.must("helm install app chart --set seed=old-pa55-phrase,host=db.example.com");
+    let run = scene.run("drift upgrade app chart --set seed=new-pa55-phrase,host=db2.example.com -o json=j");
+    run.expect(1, &["seed: (secret", "db.example.com -> db2.example.com"]).lacks(&["pa55"]);
+    assert!(!scene.read("j").contains("pa55"));
+}

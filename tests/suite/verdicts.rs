@@ -95,5 +95,8 @@ fn files_of_crds_that_cannot_be_checked_are_named() {
     scene.run("drift upgrade other chart --install").expect(1, &["CustomResourceDefinition"]);
     scene.chart_named("chart/charts/sub", "");
     scene.must("sed -i 's,chart/charts/,,' chart/charts/sub/Chart.yaml; mv chart/crds chart/charts/sub");
-    scene.run("drift upgrade other chart --install").expect(2, &["subcharts' crds/ were not checked"]);
+    scene.run("drift upgrade other chart --install").expect(1, &["CustomResourceDefinition"]);
+    // In Helm 3's `helm template`, `lookup` finds nothing.
+    let with_helm_3 = scene.run("HELM_BIN=$HELM3_BIN/helm drift upgrade other chart --install");
+    with_helm_3.expect(2, &["subcharts' crds/ were not checked"]);
 }

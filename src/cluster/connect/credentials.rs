@@ -96,7 +96,10 @@ async fn issue(user: &AuthInfo, plugin: Option<&Plugin>) -> Result<Issued> {
         (_, Some(plugin), _) => return plugin.run().await,
         (.., Some(provider)) if provider.name == "oidc" => provider.config.get("id-token").cloned(),
         (.., Some(provider)) => {
-            bail!("the auth provider {:?} is gone from kubectl too; use an exec plugin", provider.name)
+            bail!(
+                "the auth provider {:?} was removed from kubectl and is not supported; use an exec plugin",
+                provider.name
+            )
         }
         _ => None,
     };
@@ -111,5 +114,5 @@ fn authorization(user: &AuthInfo, token: Option<String>) -> Result<Option<Header
         }
         _ => return Ok(None),
     };
-    Ok(Some(HeaderValue::try_from(text).context("the token holds a character that no token may have")?))
+    Ok(Some(HeaderValue::try_from(text).context("the token has an invalid character")?))
 }

@@ -9,6 +9,7 @@ use kube::config::{Cluster, ExecAuthCluster, ExecConfig, ExecInteractiveMode};
 use serde_json::{Value, json};
 
 use super::{files, kuberc};
+use crate::log;
 
 #[derive(Clone)]
 pub struct Plugin {
@@ -68,7 +69,7 @@ impl Plugin {
             .spawn();
         let hint = exec.install_hint.as_deref().unwrap_or_default();
         let child = child.map_err(|error| anyhow!("cannot run the credential plugin {name}: {error}\n{hint}"))?;
-        let output = child.wait_with_output().await?;
+        let output = log::process(&name, child.wait_with_output()).await?;
         ensure!(output.status.success(), "the credential plugin {name} failed ({})", output.status);
         read_credential(&output.stdout).with_context(|| {
             format!("the credential plugin {name} did not print an ExecCredential with a token, or a certificate and its key")

@@ -119,7 +119,7 @@ fn dialer(tls: ClientConfig, proxy: Option<Intercept>, timeout: Duration) -> Dia
 
 type Cause = dyn std::error::Error + 'static;
 
-/// `io::Error::source` passes over the error that it wraps.
+/// `io::Error::source` skips the error that it wraps.
 fn causes(error: &Cause) -> impl Iterator<Item = &Cause> {
     std::iter::successors(Some(error), |&error| match error.downcast_ref::<std::io::Error>() {
         Some(io) => io.get_ref().map(|inner| inner as &Cause),

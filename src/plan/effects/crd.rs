@@ -9,6 +9,7 @@ use crate::manifest::{CrdSpec, Json};
 use crate::plan::predict::Context;
 use crate::plan::prepare::ObjectPair;
 use crate::task::compute;
+use crate::words::counted;
 
 /// A schema that is rewritten would otherwise fill the report.
 const MOST_FIELDS: usize = 5;
@@ -59,7 +60,7 @@ pub async fn check(context: Context<'_>, pair: &ObjectPair, resource: &Resource)
 }
 
 pub fn resources(count: usize, kind: &str) -> String {
-    format!("{count} {kind} resource{}", if count == 1 { "" } else { "s" })
+    counted(count, &format!("{kind} resource"))
 }
 
 /// By the name of each served version that has any.

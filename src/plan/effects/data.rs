@@ -93,7 +93,7 @@ async fn lost_by_scaling_in(
             describe(context, &going.collect::<Vec<_>>()).await
         }
         Err(Error::Refused(_)) if prefixes.is_empty() => Ok(Vec::new()),
-        Err(Error::Refused(_)) => Ok(vec!["the claims of the replicas that go".into()]),
+        Err(Error::Refused(_)) => Ok(vec!["the claims of the removed replicas".into()]),
         Err(error) => Err(error),
     }
 }

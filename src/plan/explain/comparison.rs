@@ -81,7 +81,7 @@ impl Comparison {
             resource.warnings.extend(warnings::of_result(pair, versions, &predicted));
         }
         if is_terminating {
-            resource.warnings.push("it is being deleted, and goes once its finalizers are done".into());
+            resource.warnings.push("it is being deleted, and waits for its finalizers".into());
         }
         resource.warnings.extend(mark_warnings);
         if outcome.is_racing {

@@ -1,4 +1,4 @@
-//! The last stage, per object and without requests: turns what the server said into a verdict, changes and drift.
+//! The fourth stage, per object and without requests: turns what the server said into a verdict, changes and drift.
 
 mod causes;
 mod comparison;

@@ -1,4 +1,4 @@
-//! Puts the server's refusal into words that name the field, and the way past it.
+//! Puts the server's refusal into words that name the field, and how to fix it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -11,7 +11,7 @@ use crate::manifest::Document;
 use crate::plan::prepare::ObjectPair;
 use crate::plan::prepare::versions::Versions;
 
-pub const WAY_PAST_ROLLING_UPDATE: &str =
+pub const ROLLING_UPDATE_HINT: &str =
     "an apply cannot remove that default; change the strategy by hand first, or use --server-side=false once";
 
 /// `changes` tell which field is to blame where the server names only `spec`.
@@ -35,21 +35,20 @@ pub fn explain(pair: &ObjectPair, status: &Status, changes: &[Change]) -> Reject
     }
     let rejection = Rejection::new(lines.into_iter().collect::<Vec<_>>().join("\n"));
     if status.message.contains("rollingUpdate: Forbidden") {
-        return rejection.hint(WAY_PAST_ROLLING_UPDATE);
+        return rejection.hint(ROLLING_UPDATE_HINT);
     }
-    if is_immutable { rejection.hint(way_past_immutable(pair.document())) } else { rejection }
+    if is_immutable { rejection.hint(immutable_hint(pair.document())) } else { rejection }
 }
 
 pub fn immutable(document: &Document, fields: BTreeSet<String>) -> Rejection {
-    Rejection::new(fields.into_iter().map(cannot_change).collect::<Vec<_>>().join("\n"))
-        .hint(way_past_immutable(document))
+    Rejection::new(fields.into_iter().map(cannot_change).collect::<Vec<_>>().join("\n")).hint(immutable_hint(document))
 }
 
 fn cannot_change(field: String) -> String {
     format!("{field} cannot change once it is created")
 }
 
-fn way_past_immutable(document: &Document) -> &'static str {
+fn immutable_hint(document: &Document) -> &'static str {
     match (document.group(), document.kind.as_str()) {
         ("", "PersistentVolumeClaim" | "PersistentVolume") => {
             "undo that change, or move the data to a new volume; deleting this one can delete its data"

@@ -41,9 +41,9 @@ pub async fn hook(context: Context<'_>, pair: &ObjectPair) -> Result<Prediction,
         Prediction::Refused(status) => status,
         Prediction::Accepted(_) => {
             let moment = pair.step.as_ref();
-            let doubt =
-                moment.and_then(|it| context.dependencies.doubt_at(it, &address.api, pair.id.namespace.as_deref()));
-            return Ok(doubt.map_or(prediction, Prediction::Unverified));
+            let unverified = moment
+                .and_then(|it| context.dependencies.unverified_at(it, &address.api, pair.id.namespace.as_deref()));
+            return Ok(unverified.map_or(prediction, Prediction::Unverified));
         }
         _ => return Ok(prediction),
     };

@@ -75,7 +75,7 @@ impl Prediction {
             Ok(answer) => Ok(Prediction::Accepted(answer)),
             Err(Error::Refused(status)) => Ok(context
                 .dependencies
-                .excuse(pair, &status)
+                .lifted(pair, &status)
                 .map_or(Prediction::Refused(status), Prediction::Unverified)),
             Err(error) => Err(error),
         }

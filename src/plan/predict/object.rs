@@ -63,7 +63,7 @@ pub async fn object(context: Context<'_>, pair: &Arc<ObjectPair>) -> Result<Outc
 fn stored_kind_is_gone(pair: &ObjectPair) -> Rejection {
     let api_version = pair.stored.as_ref().map_or("", |stored| &stored.api_version);
     Rejection::new(format!("the stored manifest has it as {api_version}, which the cluster no longer serves"))
-        .hint("install its CRD again, or mend the release record, as the mapkubeapis plugin does")
+        .hint("install its CRD again, or fix the release record, as the mapkubeapis plugin does")
 }
 
 /// Otherwise another writer's edit would be shown as a change of the upgrade.

@@ -43,7 +43,7 @@ pub async fn predict(context: Context<'_>, pair: &ObjectPair, address: &Address)
         outcome
             .request
             .warnings
-            .push(format!("it now belongs to the release {name} in {namespace}, and is deleted all the same"));
+            .push(format!("it now belongs to the release {name} in {namespace}, and is deleted anyway"));
     }
     Ok(Outcome { prediction: Prediction::Removal(removal), ..outcome })
 }
@@ -79,9 +79,10 @@ impl Removal {
         let helm = pair.plan.helm;
         match self {
             Removal::Deleted | Removal::ByHook => (Verdict::Remove, None),
-            Removal::Forbidden => {
-                (Verdict::Remove, Some("this account may not delete it, so the one that deploys must".into()))
-            }
+            Removal::Forbidden => (
+                Verdict::Remove,
+                Some("this account may not delete it, so the account that deploys needs that right".into()),
+            ),
             Removal::ByVersionChange => {
                 let note =
                     format!("Helm {helm} deletes an object whose apiVersion changes; Helm 4.1.1 and later do not");
@@ -93,7 +94,7 @@ impl Removal {
                 (Verdict::Reject(Rejection::new(format!("it cannot be deleted: {why}"))), None)
             }
             Removal::Refused(why) => {
-                (Verdict::Keep, Some(format!("it cannot be deleted, which Helm 3 passes over: {why}")))
+                (Verdict::Keep, Some(format!("it cannot be deleted, and Helm 3 ignores that error: {why}")))
             }
         }
     }

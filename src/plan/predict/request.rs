@@ -60,7 +60,7 @@ pub fn build(pair: &ObjectPair, live: Option<&Json>) -> Result<Request, Rejectio
             object["metadata"].as_object_mut().map(|metadata| metadata.remove("resourceVersion"));
             Verb::Create
         }
-        // A client-side install passes over those of its `crds/` that exist.
+        // A client-side install skips those of its `crds/` that exist.
         (_, Some(_)) if rendered.role == Role::Crd && !replaces_crd => return Ok(Request::default()),
         (Method::Replace, Some(live)) => {
             strict |= plan.helm.has(Behavior::StrictReplace);

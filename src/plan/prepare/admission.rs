@@ -58,7 +58,7 @@ impl Gate {
         changes.then(|| Gate { source: pair.clone(), kind })
     }
 
-    /// Whether it has a say on objects of this kind in this namespace.
+    /// Whether it applies to objects of this kind in this namespace.
     pub fn covers(&self, api: &Api, namespace: Option<&str>) -> bool {
         let own = &self.source.id;
         let has = |list: &[String], name: &str| list.iter().any(|it| it == name || it == "*" || it == "*/*");

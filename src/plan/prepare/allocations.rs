@@ -67,7 +67,7 @@ impl Allocations {
             for claim in new.into_iter().filter(|claim| !old.contains(claim)) {
                 let availability = match (*holders.entry(claim.clone()).or_insert(&service.id), &claim) {
                     (holder, _) if *holder != service.id => Availability::Taken(Rejection::new(format!(
-                        "{claim} is held by the Service {} at that point of the upgrade",
+                        "{claim} is still used by the Service {} when Helm applies this one",
                         holder.name
                     ))),
                     _ if freed.contains(&claim) => Availability::Freed,

@@ -125,7 +125,7 @@ impl Dependencies {
     }
 
     /// Why the server's refusal of the dry run for `pair` says nothing about the real upgrade.
-    pub fn excuse(&self, pair: &ObjectPair, status: &Status) -> Option<Unverified> {
+    pub fn lifted(&self, pair: &ObjectPair, status: &Status) -> Option<Unverified> {
         let (plan, api) = (&pair.plan, &pair.address.as_ref().ok()?.as_ref()?.api);
         let is_own_namespace = status.details.name == plan.namespace && plan.installs() && plan.marks.is_some();
         match status.reason {
@@ -134,12 +134,12 @@ impl Dependencies {
             }
             Reason::NodePortAllocated if self.allocations.frees_port_of(pair) => Some(Unverified::NodePortFreed),
             Reason::Invalid if self.changes_crd_of(pair) => Some(Unverified::CrdChanges),
-            _ => self.excuse_at(pair.step.as_ref()?, api, pair.id.namespace.as_deref(), status),
+            _ => self.lifted_at(pair.step.as_ref()?, api, pair.id.namespace.as_deref(), status),
         }
     }
 
     /// The same, for any object that is sent at this moment of the upgrade.
-    pub fn excuse_at(&self, moment: &Step, api: &Api, namespace: Option<&str>, status: &Status) -> Option<Unverified> {
+    pub fn lifted_at(&self, moment: &Step, api: &Api, namespace: Option<&str>, status: &Status) -> Option<Unverified> {
         match status.reason {
             Reason::Forbidden => Some(Unverified::Forbidden(status.missing_right())),
             Reason::Escalation => Some(Unverified::Escalation),
@@ -153,14 +153,15 @@ impl Dependencies {
     }
 
     /// Why an object that the server accepts now may be refused at this moment of the upgrade.
-    pub fn doubt_at(&self, moment: &Step, api: &Api, namespace: Option<&str>) -> Option<Unverified> {
+    pub fn unverified_at(&self, moment: &Step, api: &Api, namespace: Option<&str>) -> Option<Unverified> {
         self.gates_at(moment, api, namespace).find(|gate| gate.may_refuse(api)).map(Gate::as_reason)
     }
 
     pub fn effect_on(&self, pair: &ObjectPair) -> Option<OrderEffect> {
         let (moment, address) = (pair.step.as_ref()?, pair.address.as_ref().ok()?.as_ref()?);
-        let doubt = || self.doubt_at(moment, &address.api, pair.id.namespace.as_deref()).map(OrderEffect::Unverified);
-        self.allocations.effect_on(pair).or_else(|| self.forbidden_expansion(pair, moment)).or_else(doubt)
+        let unverified =
+            || self.unverified_at(moment, &address.api, pair.id.namespace.as_deref()).map(OrderEffect::Unverified);
+        self.allocations.effect_on(pair).or_else(|| self.forbidden_expansion(pair, moment)).or_else(unverified)
     }
 
     /// A Job that runs before `pair`, and so might remove the cause of its failure.
@@ -199,7 +200,7 @@ impl Dependencies {
         };
         let gate = self.gates.iter().find(forbids).filter(|gate| grows && gate.source.step.as_ref() < Some(moment))?;
         let message =
-            format!("it grows, and the same upgrade turns off expansion in the StorageClass {}", gate.source.id.name);
+            format!("it grows, and an earlier step turns off expansion in the StorageClass {}", gate.source.id.name);
         Some(OrderEffect::Fails(Rejection::new(message)))
     }
 
@@ -211,7 +212,7 @@ impl Dependencies {
             is_applied && it.id.kind != refused.kind && lower.contains(&it.id.kind.to_lowercase())
         };
         message.split([' ', '"', '/', ',']).find_map(|name| {
-            let kind = self.by_name.get(name)?.iter().find(is_meant)?.id.kind.to_lowercase();
+            let kind = self.by_name.get(name)?.iter().find(is_meant)?.id.kind.clone();
             Some(Unverified::DependencyArrives { kind, name: name.to_owned() })
         })
     }

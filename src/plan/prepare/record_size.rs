@@ -32,7 +32,7 @@ pub async fn check(upgrade: &Upgrade) -> Result<Option<String>, Rejection> {
         None => return Ok(None),
     };
     let Some(share) = compute(move || share_of_record(&parts, least)).await else { return Ok(None) };
-    let size = format!("{what} packs to {:.0}% of the 1 MiB that Helm's record can hold", share * 100.0);
+    let size = format!("{what} compresses to {:.0}% of the 1 MiB that a release record can hold", share * 100.0);
     if share > most {
         return Err(Rejection::new(size).hint("leave files out with .helmignore, or split the chart"));
     }

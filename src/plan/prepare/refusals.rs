@@ -11,7 +11,8 @@ use crate::manifest::{Document, ListFault, Role};
 use crate::plan::read::Observed;
 use crate::plan::{Operation, Upgrade};
 
-const HELM_4_FLAGS: [&str; 4] = ["server-side", "force-conflicts", "force-replace", "rollback-on-failure"];
+const HELM_3_FLAGS: &[&str] = &["recreate-pods"];
+const HELM_4_FLAGS: &[&str] = &["server-side", "force-conflicts", "force-replace", "rollback-on-failure"];
 
 /// Kubernetes' syntax of a label, as `KEY=VALUE`.
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
@@ -81,9 +82,10 @@ fn missing_namespace(upgrade: &Upgrade, observed: &Observed, method: Method) -> 
 }
 
 fn unknown_flags(upgrade: &Upgrade) -> impl Iterator<Item = Rejection> {
-    let is_helm_3 = !upgrade.applier.helm_version().has(Behavior::ServerSideApply);
-    let unknown = HELM_4_FLAGS.iter().filter(move |flag| is_helm_3 && upgrade.flags.given.contains(flag));
-    unknown.map(|flag| Rejection::new(format!("Helm 3 has no flag --{flag}")))
+    let is_helm_4 = upgrade.applier.helm_version().has(Behavior::ServerSideApply);
+    let (major, of_the_other) = if is_helm_4 { (4, HELM_3_FLAGS) } else { (3, HELM_4_FLAGS) };
+    let unknown = of_the_other.iter().filter(|flag| upgrade.flags.given.contains(flag));
+    unknown.map(move |flag| Rejection::new(format!("Helm {major} has no flag --{flag}")))
 }
 
 /// `prepareUpgrade`. A rollback and an uninstall start from any status.

@@ -1,13 +1,16 @@
 //! Applies the mask to all that a run found. The rest of this folder knows nothing of [`Findings`].
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
+use aho_corasick::AhoCorasick;
 use json_patch::PatchOperation;
 use serde_json::Value;
 
 use super::fields::each_scalar_at;
+use super::known::SHORTEST_SECRET;
 use super::names::Named;
-use super::{Confidential, Holder, Known, Mask, Place, Written};
+use super::spellings::from_base64;
+use super::{Confidential, Holder, Known, Mask, Place, Written, texts_in};
 use crate::diff::{Locator, Path, Step};
 use crate::findings::{Cause, Findings, Release, Resource, Risk, Verdict};
 use crate::manifest::Json;
@@ -49,6 +52,7 @@ impl<'a> Mask<'a> {
                     known.add_credentials(Place::at(&change.field, |_| None), &mut value.clone());
                 }
             }
+            findings.releases().for_each(|release| add_values_within_secrets(release, rules, &mut known));
         }
         Mask::new(rules, known, None)
     }
@@ -128,6 +132,24 @@ impl<'a> Mask<'a> {
             }
         }
     }
+}
+
+/// A template may make a Helm value a part of a Secret's value, as in `v1:{{ .Values.seed }}`.
+fn add_values_within_secrets(release: &Release, rules: &Rules, known: &mut Known) {
+    let sides = release.value_changes.iter().flat_map(|change| change.live.iter().chain(&change.predicted));
+    let given = Vec::from_iter(sides.flat_map(texts_in).filter(|text| text.len() >= SHORTEST_SECRET));
+    let Some(search) = AhoCorasick::new(&given).ok().filter(|_| !given.is_empty()) else { return };
+    let mut found = BTreeSet::new();
+    for resource in release.resources().chain(&release.unlisted) {
+        for written in
+            (Confidential { holder: holder(resource), versions: &resource.confidential }).values(rules).keys()
+        {
+            for bytes in from_base64(written).as_deref().into_iter().chain([written.as_bytes()]) {
+                found.extend(search.find_overlapping_iter(bytes).map(|place| place.pattern().as_usize()));
+            }
+        }
+    }
+    found.into_iter().for_each(|index| known.add(Named::Unknown, &given[index]));
 }
 
 /// Whether a file that the user keeps encrypted sets this Helm value.

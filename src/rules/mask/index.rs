@@ -45,8 +45,8 @@ impl Index {
         let is_text = depth == MOST_NESTED_BASE64 || has_text(text);
         if is_text && self.prefixes.is_some() {
             let skeleton = skeleton(text);
-            let respelled = self.verbatim(&skeleton.bytes).into_iter();
-            found.extend(respelled.map(|(span, reach)| (skeleton.source(span), reach)));
+            let normalized = self.verbatim(&skeleton.bytes).into_iter();
+            found.extend(normalized.map(|(span, reach)| (skeleton.source(span), reach)));
         }
         found.retain(|(span, reach)| *reach == Reach::Anywhere || stands_alone(text, span));
         let mut spans = Vec::from_iter(found.into_iter().map(|(span, _)| span));

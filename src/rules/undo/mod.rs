@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::diff::bookkeeping::{RELEASE_NAME, RELEASE_NAMESPACE};
 use crate::diff::{FieldSet, Path};
-use crate::findings::{Fate, Resource, RiskKind, Undo, UndoObstacle, UndoRequest, UndoSource};
+use crate::findings::{Fate, Resource, RiskKind, Undo, UndoLimit, UndoRequest, UndoSource};
 use patch::Patch;
 
 /// Under Helm's own name, a patch would get a second entry in `managedFields`, which conflicts with Helm's applies.
@@ -32,26 +32,26 @@ pub fn add(resource: &mut Resource, is_secret: IsSecret) {
         .iter()
         .any(|mark| drifted.contains(&&Path::of(&["metadata", "annotations", mark])));
     let undo = match &source.live {
-        None if resource.drift.iter().any(|drift| drift.fate == Fate::Conflict) => Err(UndoObstacle::NotServed),
+        None if resource.drift.iter().any(|drift| drift.fate == Fate::Conflict) => Err(UndoLimit::NotServed),
         None => create(&source, is_secret),
-        Some(_) if resource.is_missing() => Err(UndoObstacle::Terminating),
-        Some(_) if is_taken_over => Err(UndoObstacle::OtherRelease),
+        Some(_) if resource.is_missing() => Err(UndoLimit::Terminating),
+        Some(_) if is_taken_over => Err(UndoLimit::OtherRelease),
         Some(live) => update(resource, &source, &live.value(), &drifted, &held, is_secret),
     };
-    resource.undo = Some(undo.unwrap_or_else(|obstacle| Undo { obstacle: Some(obstacle), ..Undo::default() }));
+    resource.undo = Some(undo.unwrap_or_else(|limit| Undo { limit: Some(limit), ..Undo::default() }));
 }
 
-fn create(source: &UndoSource, is_secret: IsSecret) -> Result<Undo, UndoObstacle> {
+fn create(source: &UndoSource, is_secret: IsSecret) -> Result<Undo, UndoLimit> {
     let mut object = source.stored.value();
     if is_secret(&Path::default(), &object) {
-        return Err(UndoObstacle::Secret);
+        return Err(UndoLimit::Secret);
     }
     if let Value::Object(metadata) = &mut object["metadata"] {
         metadata.remove("resourceVersion");
     }
     let UndoSource { field_manager, is_server_side, .. } = source;
     let request = UndoRequest::Create { object, field_manager: field_manager.clone(), is_server_side: *is_server_side };
-    Ok(Undo { requests: vec![request], restored: vec![Path::default()], obstacle: None })
+    Ok(Undo { requests: vec![request], restored: vec![Path::default()], limit: None })
 }
 
 fn update(
@@ -61,12 +61,12 @@ fn update(
     drifted: &[&Path],
     held: &[&Path],
     is_secret: IsSecret,
-) -> Result<Undo, UndoObstacle> {
+) -> Result<Undo, UndoLimit> {
     let stored = source.stored.value();
     let mut patch = Patch::new(live, &stored, &resource.shape);
     let restored = patch.restore(drifted, is_secret);
-    let obstacle = (restored.len() < drifted.len()).then_some(UndoObstacle::Secret);
-    let mut undo = Undo { requests: Vec::new(), restored, obstacle };
+    let limit = (restored.len() < drifted.len()).then_some(UndoLimit::Secret);
+    let mut undo = Undo { requests: Vec::new(), restored, limit };
     if undo.restored.is_empty() && held.is_empty() {
         return Ok(undo);
     }
@@ -77,7 +77,7 @@ fn update(
     if source.is_server_side && has_owners && returned.has_children() {
         let entries = owners::hand_back(live, &stored, &resource.shape, &returned, &source.field_manager);
         if owners::list_items(&entries).iter().any(|item| is_secret(item, &Value::Null)) {
-            return Err(UndoObstacle::Secret);
+            return Err(UndoLimit::Secret);
         }
         // It replaces every entry, so it would lose the record of any later edit.
         patch.test_whole_object(is_secret);

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Result;
 use futures_util::future::join_all;
 
 use super::Renderer;
@@ -21,32 +20,24 @@ pub struct Crds {
 }
 
 /// `rendered` is `None` where Helm's dry run did not succeed.
-pub(super) async fn find(
-    snapshot: &Snapshot<'_>,
-    renderer: &Renderer,
-    state: &ReleaseState,
-    rendered: Option<&Rendered>,
-) -> Result<Crds> {
+pub(super) async fn find(renderer: &Renderer, state: &ReleaseState, rendered: Option<&Rendered>) -> Crds {
     if renderer.render.flags.is_on("skip-crds") {
-        return Ok(Crds::default());
+        return Crds::default();
     }
     if let Some((Rendered { record, crds, .. }, baseline)) = rendered.zip(state.baseline())
         && (record.chart.dependencies.is_none() || record.chart.version == baseline.chart.version)
     {
-        return Ok(Crds { documents: crds.clone(), error: None });
+        return Crds { documents: crds.clone(), error: None };
     }
     // Only `helm template` knows which subcharts are enabled. It fails if the chart insists on `lookup`.
-    let capabilities = super::capabilities(snapshot, state).await?;
-    let Ok(templated) = renderer.render.template(&renderer.helm, &capabilities, state.baseline()).await else {
-        return Ok(from_files(renderer).await);
-    };
+    let Ok(templated) = renderer.template(state).await else { return from_files(renderer).await };
     // A file that is another chart's output has that chart's `# Source:` comments, and so looks like a template.
     let templates: Option<HashSet<_>> = rendered.map(|it| it.record.documents.iter().map(Document::id).collect());
     let is_file = |it: &Document| {
         it.role == Role::Crd || it.is_crd() && templates.as_ref().is_some_and(|known| !known.contains(&it.id()))
     };
     let documents = templated.into_iter().filter(is_file).map(|it| Document { role: Role::Crd, ..it }).collect();
-    Ok(Crds { documents, error: None })
+    Crds { documents, error: None }
 }
 
 async fn from_files(renderer: &Renderer) -> Crds {

@@ -47,7 +47,7 @@ pub async fn upgrade(
     flags: ApplyFlags,
 ) -> Result<Upgrade> {
     let history = match state {
-        // Helm passes over a record that it cannot read, so it gets to try for itself.
+        // Helm skips a record that it cannot read, so it gets to try for itself.
         ReleaseState::Unreadable(_) => None,
         // The memory driver files a release under its own namespace, and not under that of its record.
         _ if state.baseline().is_some_and(|record| record.is_for_other_namespace(&id.namespace)) => None,
@@ -72,10 +72,8 @@ pub async fn upgrade(
     // A chart may refuse to render until its own CRDs are there.
     let creates_crds = upgrade.installs() || upgrade.flags.crds != CrdPolicy::OnInstall;
     let crds = match &rendered {
-        Ok(rendered) => crds::find(snapshot, &renderer, &upgrade.state, rendered.as_ref()).await?,
-        Err(error) if creates_crds && error.is::<ChartFailure>() => {
-            crds::find(snapshot, &renderer, &upgrade.state, None).await?
-        }
+        Ok(rendered) => crds::find(&renderer, &upgrade.state, rendered.as_ref()).await,
+        Err(error) if creates_crds && error.is::<ChartFailure>() => crds::find(&renderer, &upgrade.state, None).await,
         Err(_) => Crds::default(),
     };
     // An install creates the CRDs first, so its templates see them in `.Capabilities`.
@@ -88,8 +86,8 @@ pub async fn upgrade(
             && !upgrade.flags.given.contains(&"wait");
         if may_race && object_ids(&without_crds) != object_ids(&rendered) {
             upgrade.warnings.push(format!(
-                "the templates look for the chart's own CRDs, which Helm {version} may render too early to see; \
-                 --wait or Helm 4.3.1 settles that"
+                "the templates look for the chart's own CRDs, and Helm {version} may render before they are served; \
+                 use --wait, or Helm 4.3.1 or later"
             ));
         }
     }
@@ -103,26 +101,19 @@ pub async fn upgrade(
             upgrade.chart = Some(rendered_chart(renderer, rendered, &upgrade.state));
         }
         Ok(None) => {
-            let capabilities = capabilities(snapshot, &upgrade.state).await?;
-            let templated = renderer.render.template(&renderer.helm, &capabilities, upgrade.state.baseline()).await?;
+            let templated = renderer.template(&upgrade.state).await?;
             upgrade.rendered.extend(templated.into_iter().filter(|document| document.role != Role::Crd));
-            let limits = "`lookup` finds nothing and `.Capabilities` also has APIs that the cluster lacks";
-            upgrade
-                .warnings
-                .push(format!("Helm's dry run stops early, so `helm template` rendered this; there {limits}"));
+            let warning = "Helm's dry run stopped early, so this was rendered by `helm template`, \
+                           where `lookup` may find nothing";
+            upgrade.warnings.push(warning.into());
         }
         Err(error) => {
             upgrade.render_failure = Some(error.downcast::<ChartFailure>()?.0);
             (upgrade.rendered, upgrade.coverage, upgrade.error) = (Vec::new(), Coverage::Partial, None);
         }
     }
+    upgrade.keep_names_of_tests();
     Ok(upgrade)
-}
-
-async fn capabilities(snapshot: &Snapshot<'_>, state: &ReleaseState) -> Result<Capabilities> {
-    let (version, api_versions) = tokio::join!(snapshot.cluster.version(), snapshot.discovery.capabilities());
-    let is_upgrade = !matches!(state, ReleaseState::NotInstalled);
-    Ok(Capabilities { kube_version: Some(version?.text), api_versions: api_versions?, is_upgrade })
 }
 
 fn object_ids(rendered: &Result<Option<Rendered>>) -> Vec<ObjectId> {
@@ -154,6 +145,11 @@ fn rendered_chart(renderer: Renderer, rendered: Rendered, state: &ReleaseState) 
 impl Renderer {
     async fn dry_run(&self) -> Result<Option<Rendered>> {
         self.render.dry_run(&self.helm, self.history.as_ref()).await
+    }
+
+    async fn template(&self, state: &ReleaseState) -> Result<Vec<Document>> {
+        let capabilities = Capabilities::OfCluster { is_upgrade: !matches!(state, ReleaseState::NotInstalled) };
+        self.render.template(&self.helm, &capabilities, state.baseline()).await
     }
 
     /// `None` if it fails. Helm's message is dropped, since it may quote a value.

@@ -6,6 +6,8 @@ use std::process::Stdio;
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
+use crate::log;
+
 /// Each `--checkout`, which is `FOLDER` or `NAME=FOLDER`.
 #[derive(Clone, Debug, Default)]
 pub struct Checkouts(pub Vec<String>);
@@ -30,8 +32,8 @@ pub(super) fn within(root: &Path, path: &str) -> Result<Option<PathBuf>> {
 }
 
 pub(super) async fn commit(root: &Path) -> Result<String> {
-    let output = Command::new("git").args(["rev-parse", "HEAD"]).current_dir(root).stdin(Stdio::null()).output().await;
-    let output = output.context("cannot run git")?;
+    let output = Command::new("git").args(["rev-parse", "HEAD"]).current_dir(root).stdin(Stdio::null()).output();
+    let output = log::process("git rev-parse", output).await.context("cannot run git")?;
     ensure!(output.status.success(), "the chart's version depends on the commit, and {} has none", root.display());
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

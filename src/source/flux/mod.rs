@@ -103,7 +103,7 @@ impl<R: AsyncFn(Request) -> Result<Upgrade>> Flux<'_, R> {
         let (stages, in_cycles) = order::stages(&releases);
         for index in in_cycles {
             let state = self.objects.snapshot.records.state(&releases[index].storage()).await;
-            let error = anyhow!("its dependsOn leads into a cycle, so Flux may wait for ever");
+            let error = anyhow!("its dependsOn leads into a cycle, so Flux may wait forever");
             unreadable.push(release::stopped(&releases[index], state, error));
         }
         // A chart's templates see the CRDs of the input, and those of the releases that it waits for.

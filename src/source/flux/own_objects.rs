@@ -77,7 +77,7 @@ fn holder(live: &Value) -> Option<usize> {
     MANAGERS.iter().position(|(name, _)| ownership.others().any(|manager| manager.applied && manager.name == *name))
 }
 
-/// Whether kustomize-controller is told to pass over the object.
+/// Whether kustomize-controller is told to skip the object.
 fn is_skipped(object: &Value, live: &Value) -> bool {
     let says = |object, key, value: &str| {
         setting(object, &format!("kustomize.toolkit.fluxcd.io/{key}")).is_some_and(|it| it.eq_ignore_ascii_case(value))

@@ -15,6 +15,7 @@ use tokio::process::Command;
 
 use super::spec::{CommonMetadata, HelmRelease, Kustomize, PostRenderStrategy};
 use crate::helm::ChartFailure;
+use crate::log;
 use crate::manifest::{self, Document, Json, Role};
 use crate::plan::Upgrade;
 
@@ -141,7 +142,8 @@ async fn kustomize(kustomizations: &[Kustomize], mut manifest: String) -> Result
 
         let mut command = Command::new("kubectl");
         let output = command.arg("kustomize").arg(folder.path()).stdin(Stdio::null()).kill_on_drop(true).output();
-        let output = output.await.context("cannot run `kubectl kustomize`, which its post-renderers need")?;
+        let output = log::process("kubectl kustomize", output).await;
+        let output = output.context("cannot run `kubectl kustomize`, which its post-renderers need")?;
         if !output.status.success() {
             return failure(&String::from_utf8_lossy(&output.stderr), &name);
         }

@@ -69,7 +69,7 @@ pub fn replaced<'a>(
     Some((latest, changed))
 }
 
-/// What drift correction passes over, as JSON pointers (`jsondiff.UnstructuredList`). `live` finds an object.
+/// What drift correction skips, as JSON pointers (`jsondiff.UnstructuredList`). `live` finds an object.
 pub fn not_corrected(
     release: &HelmRelease,
     documents: &[Document],

@@ -23,7 +23,7 @@ use crate::source::chart::parse_values;
 const HELM: Version = Version(4, 3, 3);
 
 /// A HelmRelease, and what the cluster has of it.
-struct Subject<'a> {
+struct Reconciliation<'a> {
     release: &'a HelmRelease,
     /// Empty if it is new.
     live: HelmRelease,
@@ -42,16 +42,17 @@ impl<R: AsyncFn(Request) -> Result<Upgrade>> Flux<'_, R> {
             self.objects.live(HELM_RELEASE, &metadata.namespace, &metadata.name),
             self.objects.snapshot.records.state(&storage)
         );
-        let mut subject = Subject { release, live: HelmRelease::default(), state };
+        let mut reconciliation = Reconciliation { release, live: HelmRelease::default(), state };
         let mut given = None;
         let found = async {
             let live = live?;
             if let Some(live) = &live {
-                subject.live = HelmRelease::of(live, &metadata.namespace).context("cannot read the cluster's copy")?;
+                reconciliation.live =
+                    HelmRelease::of(live, &metadata.namespace).context("cannot read the cluster's copy")?;
             }
             if release.spec.suspend.unwrap_or_else(|| live.as_ref().is_some_and(is_suspended_by_hand)) {
                 let note = format!("the HelmRelease {} is suspended, so Flux does nothing", metadata.name);
-                return Ok(vec![Upgrade { warnings: vec![note], ..subject.idle() }]);
+                return Ok(vec![Upgrade { warnings: vec![note], ..reconciliation.idle() }]);
             }
             if let Some(reason) = self.objects.why_not_final(&document.json.value(), live.as_ref()) {
                 bail!("it {reason}");
@@ -61,30 +62,30 @@ impl<R: AsyncFn(Request) -> Result<Upgrade>> Flux<'_, R> {
                 values::read(&self.objects, release),
                 origin::find(&self.objects, release, self.checkouts)
             );
-            Box::pin(self.follow(&subject, given.insert(values?), &build?, new_apis)).await
+            Box::pin(self.follow(&reconciliation, given.insert(values?), &build?, new_apis)).await
         };
         let mut upgrades =
-            Box::pin(found).await.unwrap_or_else(|error| vec![stopped(release, subject.state.clone(), error)]);
+            Box::pin(found).await.unwrap_or_else(|error| vec![stopped(release, reconciliation.state.clone(), error)]);
         for upgrade in &mut upgrades {
-            upgrade.secret_values = self.secret_values(&subject, given.as_ref(), &upgrade.state).await;
+            upgrade.secret_values = self.secret_values(&reconciliation, given.as_ref(), &upgrade.state).await;
         }
         upgrades
     }
 
     async fn follow(
         &self,
-        subject: &Subject<'_>,
+        reconciliation: &Reconciliation<'_>,
         values: &Values,
         build: &Build,
         new_apis: &[Arc<Api>],
     ) -> Result<Vec<Upgrade>> {
-        let Subject { release, live: HelmRelease { status, .. }, state } = subject;
+        let Reconciliation { release, live: HelmRelease { status, .. }, state } = reconciliation;
         let in_sync = state.history().map(|history| &*history.last).filter(|last| {
             reconcile::is_in_sync(release, status, last, &values.tree)
                 && reconcile::replaced(release, status, &last.chart.name).is_none()
         });
         if in_sync.is_some_and(|last| is_pinned_to(build, last)) {
-            return Ok(vec![Box::pin(self.without_upgrade(subject)).await?]);
+            return Ok(vec![Box::pin(self.without_upgrade(reconciliation)).await?]);
         }
         let _permit = self.processes.acquire().await;
         let chart = self.charts.get(&self.objects, build).await?;
@@ -92,7 +93,7 @@ impl<R: AsyncFn(Request) -> Result<Upgrade>> Flux<'_, R> {
         let is_new_commit = matches!(build.origin, Origin::Checkout { by_revision: true, .. });
         let is_deployed = |last: &Record| (&last.chart.name, &last.chart.version) == (&chart.name, &chart.version);
         if !is_new_commit && in_sync.is_some_and(is_deployed) {
-            return Ok(vec![Box::pin(self.without_upgrade(subject)).await?]);
+            return Ok(vec![Box::pin(self.without_upgrade(reconciliation)).await?]);
         }
 
         let replaced = reconcile::replaced(release, status, &chart.name);
@@ -117,44 +118,50 @@ impl<R: AsyncFn(Request) -> Result<Upgrade>> Flux<'_, R> {
             upgrade.error = upgrade.error.take().or_else(|| edited_without_new_version(&upgrade));
         }
         let Some((old, changed)) = replaced else { return Ok(vec![upgrade]) };
-        let uninstall = self.uninstall(subject, old, changed).await;
+        let uninstall = self.uninstall(reconciliation, old, changed).await;
         upgrade.error = upgrade.error.take().or_else(|| recreated_objects(&uninstall, &upgrade));
         Ok(vec![uninstall, upgrade])
     }
 
     /// The release is in sync, so the controller at most corrects drift.
-    async fn without_upgrade(&self, subject: &Subject<'_>) -> Result<Upgrade> {
-        let (mut upgrade, snapshot) = (subject.idle(), self.objects.snapshot);
-        if subject.release.spec.drift_detection.mode == "enabled" {
+    async fn without_upgrade(&self, reconciliation: &Reconciliation<'_>) -> Result<Upgrade> {
+        let (mut upgrade, snapshot) = (reconciliation.idle(), self.objects.snapshot);
+        if reconciliation.release.spec.drift_detection.mode == "enabled" {
             let documents = Vec::from_iter(&upgrade.rendered);
             let (apis, ()) = tokio::join!(
                 snapshot.read_ahead(&documents, &upgrade.namespace, true),
                 snapshot.read_crds(upgrade.rendered.iter())
             );
             let live = |it: &Document| snapshot.live.known(&apis.served(it, &upgrade.namespace)?)?.parse().ok();
-            upgrade.left_alone = reconcile::not_corrected(subject.release, &upgrade.rendered, live)?;
+            upgrade.left_alone = reconcile::not_corrected(reconciliation.release, &upgrade.rendered, live)?;
             // It compares by a forced apply, however the release was installed.
             (upgrade.flags.server_side, upgrade.flags.force_conflicts) = (Some(true), true);
         }
         Ok(upgrade)
     }
 
-    async fn uninstall(&self, subject: &Subject<'_>, old: &HistoryEntry, changed: &str) -> Upgrade {
-        let storage = ReleaseId { namespace: subject.live.status.storage_namespace.clone(), name: old.name.clone() };
+    async fn uninstall(&self, reconciliation: &Reconciliation<'_>, old: &HistoryEntry, changed: &str) -> Upgrade {
+        let storage =
+            ReleaseId { namespace: reconciliation.live.status.storage_namespace.clone(), name: old.name.clone() };
         let state = self.objects.snapshot.records.state(&storage).await;
         let documents = state.baseline().into_iter().flat_map(|record| &record.documents);
         let hooks = documents.filter(|document| document.is_hook()).cloned().collect();
         Upgrade {
             operation: Operation::Uninstall,
-            flags: ApplyFlags { install: true, ..subject.release.uninstall_flags() },
+            flags: ApplyFlags { install: true, ..reconciliation.release.uninstall_flags() },
             warnings: vec![format!("the {changed} changes, so Flux uninstalls this release and installs a new one")],
             ..Upgrade::new(&old.namespace, applier(&old.name), state, hooks)
         }
     }
 
     /// A Secret may have changed since the last revision, so all of its values count that nothing else explains.
-    async fn secret_values(&self, subject: &Subject<'_>, given: Option<&Values>, state: &ReleaseState) -> Vec<String> {
-        let Subject { release, live, .. } = subject;
+    async fn secret_values(
+        &self,
+        reconciliation: &Reconciliation<'_>,
+        given: Option<&Values>,
+        state: &ReleaseState,
+    ) -> Vec<String> {
+        let Reconciliation { release, live, .. } = reconciliation;
         if !release.spec.values_from.iter().chain(&live.spec.values_from).any(values::is_secret) {
             return Vec::new();
         }
@@ -168,7 +175,7 @@ impl<R: AsyncFn(Request) -> Result<Upgrade>> Flux<'_, R> {
     }
 }
 
-impl Subject<'_> {
+impl Reconciliation<'_> {
     /// Nothing is sent, and only drift is reported.
     fn idle(&self) -> Upgrade {
         let ReleaseId { namespace, name } = self.release.target();
@@ -241,7 +248,7 @@ fn recreated_objects(uninstall: &Upgrade, install: &Upgrade) -> Option<String> {
     let (old, new) = (ids(uninstall, uninstall.stored()), ids(install, &install.rendered));
     let first = old.intersection(&new).min()?;
     Some(format!(
-        "objects such as the {} {} are deleted and then created anew, which a dry run cannot try",
+        "objects such as the {} {} are deleted and then created again, which a dry run cannot check",
         first.kind, first.name
     ))
 }

@@ -18,6 +18,7 @@ use super::state::{self, Spec};
 use crate::cluster::{Connection, ReadOnlyContexts};
 use crate::helm::Helm;
 use crate::helm::flags::Given;
+use crate::log;
 use crate::manifest::yaml;
 
 /// For some settings, helmfile insists on a `diff` plugin of a recent version, although it never gets to run one here.
@@ -184,8 +185,9 @@ impl<'a> Program<'a> {
         command.args(run.environment.map(|name| format!("--environment={name}")));
         command.args(run.context.map(|name| format!("--kube-context={name}")));
         self.set_environment(&mut command, recording)?;
+        command.stdin(Stdio::null()).kill_on_drop(true);
         let output = tokio::select! {
-            output = command.stdin(Stdio::null()).kill_on_drop(true).output() => output,
+            output = log::process(format!("helmfile {}", arguments[0]), command.output()) => output,
             error = self.clusters.serve() => return Err(error.into()),
         };
         let output = output.map_err(|error| match error.kind() {

@@ -1,11 +1,11 @@
 //! Which Helm will deploy a piped stream. The installed one is asked only where the answer depends on it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::findings::{Fate, Method, Release};
 use crate::helm::marks::has_null_label_or_annotation;
 use crate::helm::{Behavior, Record, ReleaseState, Version};
-use crate::manifest::Document;
+use crate::manifest::{Document, Role};
 use crate::plan::ApplyFlags;
 
 pub async fn choose(flags: &ApplyFlags, state: &ReleaseState, rendered: &[Document]) -> Version {
@@ -35,9 +35,14 @@ fn matters(flags: &ApplyFlags, baseline: &Record, rendered: &[Document]) -> bool
             || successors().any(|(_, new)| new.is_none())
             || rendered.iter().any(is_patched_by_version)
     };
+    let adds_objects = || {
+        let stored: HashSet<_> = baseline.objects().map(Document::id).collect();
+        rendered.iter().any(|document| document.role == Role::Object && !stored.contains(&document.id()))
+    };
+    let is_server_side = flags.server_side.unwrap_or(baseline.is_server_side());
     changes_version
         || by_id.len() < rendered.len()
-        || !flags.server_side.unwrap_or(baseline.is_server_side()) && matters_client_side()
+        || if is_server_side { adds_objects() } else { matters_client_side() }
 }
 
 /// In a custom resource.

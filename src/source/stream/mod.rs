@@ -88,6 +88,7 @@ async fn upgrade_of(namespace: &str, stream: &Stream, Share { owner, mut documen
     };
     upgrade.coverage = if stream.is_partial { Coverage::Partial } else { Coverage::HelmTemplate };
     upgrade.flags = stream.flags.clone();
+    upgrade.keep_names_of_tests();
     if upgrade.applier.is_helm() && has_placeholder_name(&upgrade.rendered) && !has_placeholder_name(upgrade.stored()) {
         let hint =
             "the input was rendered under Helm's placeholder name; give the release's own: helm template NAME CHART";

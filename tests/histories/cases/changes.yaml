@@ -1,4 +1,4 @@
-zero values, nulls and respellings are no change:
+zero values, nulls and normalized values are no change:
   before: &noisy |
     @web tty: false, args: [], resources: {limits: {cpu: 0.5, memory: 1024Mi}}, ports: [{containerPort: 80}], env: [{name: A, value: ""}] | hostNetwork: false, securityContext: {}, tolerations: [], affinity: null | minReadySeconds: 0
     @db - | - | volumeClaimTemplates: [{metadata: {name: d}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1000M}} }}]
@@ -116,7 +116,7 @@ a templated CRD gains the field that its resource uses:
     @db
     @widget a: 1, b: 2
   kinds: crds widgets.$NS.example.com
-  says: its CRD changes in the same upgrade
+  says: an earlier step changes its CRD
   expect: {both: changes}
 an upgrade never applies crds:
   crds: "@crd properties: {a: {type: integer}}"
@@ -184,7 +184,7 @@ a node port moves to a later service:
   after: |
     @service a | ports: [{port: 80}], type: ClusterIP
     @service b | type: NodePort, ports: [{port: 80, nodePort: 30007}]
-  says: its node port is freed by the same upgrade
+  says: an earlier step frees its node port
   expect: {3: changes}
 a label that named the release changes:
   before: "@config c | - | labels: {app.kubernetes.io/instance: app}"

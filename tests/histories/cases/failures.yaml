@@ -218,13 +218,13 @@ two new services want one node port:
     @service b | type: NodePort, ports: [{port: 80, nodePort: 30008}]
   expect: {4: fails}
   error: provided port is already allocated
-  reason: the node port 30008 is held by the Service a
+  reason: the node port 30008 is still used by the Service a
 a service is renamed and keeps its address:
   before: "@service old | clusterIP: 127.96.0.9, ports: [{port: 80}]"
   after: "@service new | clusterIP: 127.96.0.9, ports: [{port: 80}]"
   expect: {4: fails}
   error: provided IP is already allocated
-  reason: "127.96.0.9 is held by the Service old"
+  reason: "127.96.0.9 is still used by the Service old"
 an unknown field deep in a CRD:
   before: "@crd properties: {a: {type: string} }"
   after: "@crd properties: {a: {type: string, typo: 1} }"
@@ -315,7 +315,7 @@ a new object has an unknown field:
   after: |
     @config c
     @web imagePullPolcy: Always
-  expect: {3: changes, 4: fails}
+  expect: {3: changes, 4: fails, 4.0.0..4.0.1: changes}
   error: "imagePullPolcy: field not declared"
   reason: "imagePullPolcy: field not declared"
 a new object has two containers of one name:
@@ -324,8 +324,8 @@ a new object has two containers of one name:
     @config c
     @object batch/v1 | Job | name: j | spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}, {name: a, image: b}]} } }
   expect: {both: fails}
-  error: {3: "name: Duplicate value", 4: "containers: duplicate entries"}
-  reason: {3: "name: Duplicate value", 4: "containers: duplicate entries"}
+  error: {3: "name: Duplicate value", 4: "containers: duplicate entries", 4.0.0..4.0.1: "name: Duplicate value"}
+  reason: {3: "name: Duplicate value", 4: "containers: duplicate entries", 4.0.0..4.0.1: "name: Duplicate value"}
 a hook has a number where text belongs:
   before: "@config c"
   after: |

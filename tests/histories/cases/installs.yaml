@@ -6,7 +6,7 @@ into a new namespace, with crds:
     @widget a: 1
   flags: --install --create-namespace --wait
   kinds: crds widgets.$NS.example.com
-  says: "not verified: its CRD comes with the same upgrade"
+  says: "not verified: an earlier step creates its CRD"
   expect: {both: changes}
 without a namespace:
   no_namespace: true
@@ -29,7 +29,7 @@ a pod with its service account:
     @object v1 | Pod | name: p | spec: {serviceAccountName: p, containers: [{name: a, image: a}]}
   flags: --install
   kinds: pods,serviceaccounts
-  says: the serviceaccount p comes with the same upgrade
+  says: it needs the ServiceAccount p, which an earlier step creates
   expect: {both: changes}
 templates see the chart's own crds:
   no_pipe: true

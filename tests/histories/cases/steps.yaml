@@ -47,3 +47,13 @@ two subcharts render one new object:
   expect: {3: fails, 4: changes, 3.22..4.0: changes, 4.0.0..4.0.5: fails, 4.1..4.2: fails}
   error: '"c"'
   reason: Helm cannot create it twice
+a class comes to allow expansion:
+  before: |
+    @object storage.k8s.io/v1 | StorageClass | name: $NS | provisioner: example.com/disk
+    @object v1 | PersistentVolumeClaim | name: data | spec: {storageClassName: $NS, volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+  edit: k patch pvc data --subresource=status --type=merge -p '{"status":{"phase":"Bound"}}'
+  after: |
+    @object storage.k8s.io/v1 | StorageClass | name: $NS | provisioner: example.com/disk, allowVolumeExpansion: true
+    @object v1 | PersistentVolumeClaim | name: data | spec: {storageClassName: $NS, volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 2Gi}}}
+  kinds: storageclasses
+  expect: {both: changes}

@@ -53,7 +53,7 @@ pub async fn check(context: Context<'_>, pair: &Arc<ObjectPair>, resource: &Reso
     // A bare Pod has had its own dry run, and an account that may not try the workload may not try its pod.
     if starts && workload.kind() != "Pod" && !matches!(resource.unverified, Some(Unverified::Forbidden(_))) {
         match admit(context, pair, &moment, &workload, has_account).await? {
-            Ok(doubt) => effects.unverified = doubt.or(effects.unverified),
+            Ok(unverified) => effects.unverified = unverified.or(effects.unverified),
             Err(refusal) => problems.insert(0, format!("will be refused: {refusal}")),
         }
     }
@@ -118,15 +118,15 @@ async fn admit(
     let write = Write { verb: Verb::Create, body: Json::new(&pod), strict: false };
     let address = api.address(namespace.unwrap_or_default(), &pair.id.name);
     let status = match context.snapshot.cluster.dry_run(&address, "kube-controller-manager", &write).await {
-        Ok(_) => return Ok(Ok(dependencies.doubt_at(moment, &api, namespace))),
+        Ok(_) => return Ok(Ok(dependencies.unverified_at(moment, &api, namespace))),
         Err(Error::Refused(status)) => status,
         Err(error) => return Err(error),
     };
-    Ok(match (status.reason, dependencies.excuse_at(moment, &api, namespace, &status)) {
+    Ok(match (status.reason, dependencies.lifted_at(moment, &api, namespace, &status)) {
         // A controller creates the account `default` in each namespace. Others are among the pod's needs.
         (Reason::NamespaceNotFound | Reason::ServiceAccountNotFound, _) => Ok(None),
         (Reason::Forbidden, _) => Ok(Some(Unverified::PodsForbidden)),
-        (_, Some(excuse)) => Ok(Some(excuse)),
+        (_, Some(reason)) => Ok(Some(reason)),
         (Reason::OverQuota, _) if is_freed_first(context, pair, workload, &status) => Ok(None),
         _ => Err(status.cause().into_owned()),
     })

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::needs::{Need, service_account};
+use serde_json::Value;
+
+use super::needs::{Need, needs, service_account};
 use super::workload::Workload;
 use crate::cluster::Error;
 use crate::manifest::{Json, Keys};
@@ -14,7 +16,7 @@ pub enum Supply {
     /// The upgrade creates it, so a dry run does not find it yet.
     Arrives,
     Missing,
-    /// A Job or a custom resource of the upgrade may create it.
+    /// A Job, a custom resource or an operator of the upgrade may create it.
     MayComeFrom(Arc<ObjectPair>),
     /// This account may not look.
     Unknown,
@@ -52,7 +54,39 @@ pub async fn supply(context: Context<'_>, workload: &ObjectPair, moment: &Step, 
         return Ok(Supply::Present);
     }
     let mut makers = context.dependencies.actors_before(moment).filter(|actor| actor.id != workload.id);
-    Ok(makers.find(|actor| may_create(actor, need)).cloned().map_or(Supply::Missing, Supply::MayComeFrom))
+    let maker = makers.find(|actor| may_create(actor, need)).or_else(|| operator_for(context, workload, moment, need));
+    Ok(maker.cloned().map_or(Supply::Missing, Supply::MayComeFrom))
+}
+
+/// Some operators issue their own certificates. Such a workload names the object and starts without it, and a role of
+/// its release may create it.
+fn operator_for<'a>(
+    context: Context<'a>,
+    needy: &ObjectPair,
+    moment: &Step,
+    need: &Need,
+) -> Option<&'a Arc<ObjectPair>> {
+    let is_before =
+        |it: &&Arc<ObjectPair>| it.plan.index == needy.plan.index && it.rendered.is_some() && it.precedes(moment);
+    let earlier = || context.dependencies.all().filter(is_before);
+    let resource = format!("{}s", need.kind.to_lowercase());
+    let allows_create = |rule: &Value| {
+        let has = |list: &str, word: &str| {
+            rule[list].as_array().is_some_and(|it| it.iter().any(|it| it == word || it == "*"))
+        };
+        has("verbs", "create") && has("resources", &resource)
+    };
+    let mut roles = earlier().filter(|it| it.id.kind.ends_with("Role")).map(|role| role.document().json.value());
+    if !roles.any(|role| role["rules"].as_array().is_some_and(|rules| rules.iter().any(allows_create))) {
+        return None;
+    }
+    let is_operator = |pair: &&Arc<ObjectPair>| {
+        let workload = Workload { object: pair.document().json.value(), before: None };
+        service_account(workload.pod_spec()).is_some()
+            && workload.pod_spec().to_string().contains(&need.name)
+            && !needs(&workload).contains(need)
+    };
+    earlier().filter(|it| it.id.group == "apps" && it.id != needy.id).filter(is_operator).min_by_key(|it| &it.id)
 }
 
 /// A Job needs an account of its own to create anything. An operator names what it makes after its resource, or the

@@ -177,7 +177,7 @@ fn mismatch(value: &Value, expected: Type) -> Option<&'static str> {
             value.is_number() || value.as_str().is_some_and(|text| !text.is_empty() && QUANTITY.is_match(text)),
             "a quantity, such as 500m or 1Gi",
         ),
-        // Go passes over line breaks, and also takes a list of bytes.
+        // Go skips line breaks, and also takes a list of bytes.
         Type::Base64 => (
             value.is_array() || value.as_str().is_some_and(|text| BASE64.is_match(&text.replace(['\r', '\n'], ""))),
             "base64",

@@ -113,6 +113,6 @@ fn leftover_rolling_update(object: &Value) -> Option<Rejection> {
     let is_deployment = object["apiVersion"] == "apps/v1" && object["kind"] == "Deployment";
     (is_deployment && strategy["type"] == "Recreate" && strategy["rollingUpdate"].is_object()).then(|| {
         Rejection::new("spec.strategy.rollingUpdate may not be set when the strategy is Recreate")
-            .hint(rejection::WAY_PAST_ROLLING_UPDATE)
+            .hint(rejection::ROLLING_UPDATE_HINT)
     })
 }

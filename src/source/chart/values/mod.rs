@@ -19,6 +19,7 @@ use crate::findings::{Cause, Change};
 use crate::helm::Record;
 use crate::plan::ValueFindings;
 use crate::task::compute;
+use crate::words::listed;
 use known::Known;
 pub(super) use probe::Prober;
 use tree::Key;
@@ -91,10 +92,5 @@ fn may_use_values(path: &Path) -> bool {
 /// Such as `a, b.c and 7 more`.
 fn list(keys: &[&Key]) -> String {
     const MOST_NAMED: usize = 8;
-    let mut names = Vec::from_iter(keys.iter().take(MOST_NAMED).map(|key| tree::path(key).to_string()));
-    if keys.len() > MOST_NAMED {
-        names.push(format!("{} more", keys.len() - MOST_NAMED));
-    }
-    let last = names.pop().unwrap_or_default();
-    if names.is_empty() { last } else { format!("{} and {last}", names.join(", ")) }
+    listed(keys.iter().map(|key| tree::path(key)), MOST_NAMED)
 }

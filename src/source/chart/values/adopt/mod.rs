@@ -116,7 +116,7 @@ impl Search<'_> {
         // Any `--set` ends Helm's own reuse of the last release's values.
         let render = &self.prober.renderer.render;
         let forgets = !render.gives_values() && !render.says_whether_to_reuse() && self.prober.given != json!({});
-        let reuse = Vec::from_iter(forgets.then(|| "--reset-then-reuse-values".to_owned()));
+        let reuse = if forgets { vec!["--reset-then-reuse-values".to_owned()] } else { Vec::new() };
         let mut groups = vec![by_flag.as_slice()];
         while let Some(group) = groups.pop() {
             if group.is_empty() || self.renders >= MOST_RENDERS {
