@@ -25,7 +25,7 @@ pub struct Difference<'a> {
 
 impl Difference<'_> {
     /// Whether both sides spell the same quantity.
-    pub fn is_same_when_normalized(&self, root: &Shape) -> bool {
+    pub fn is_same_quantity(&self, root: &Shape) -> bool {
         self.from.zip(self.to).is_some_and(|(from, to)| root.at(&self.path).quantity && quantity::same_amount(from, to))
     }
 }

@@ -53,7 +53,7 @@ impl Difference<'_> {
             (Some(Value::Null), None) => true,
             (Some(from), None) => is_field && is_blank(from),
             (from, Some(to)) if is_field && from.is_none_or(is_blank) => is_default(name, to),
-            _ => self.is_same_when_normalized(root),
+            _ => self.is_same_quantity(root),
         }
     }
 }

@@ -4,42 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use bytes::Bytes;
 use serde_json::Value;
 
-/// An object kept as JSON text, which takes a tenth of the memory of a parsed `Value`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Json(Bytes);
-
-impl Json {
-    pub fn new(value: &Value) -> Json {
-        const LINE_SEPARATORS: [&str; 2] = ["\u{2028}", "\u{2029}"];
-        let mut text = value.to_string();
-        // The server reads an apply as YAML, where these two break a line. Go's JSON escapes them too.
-        if LINE_SEPARATORS.iter().any(|separator| text.contains(separator)) {
-            text = text.replace(LINE_SEPARATORS[0], "\\u2028").replace(LINE_SEPARATORS[1], "\\u2029");
-        }
-        Json(text.into_bytes().into_boxed_slice().into())
-    }
-
-    /// For text that has been parsed as JSON before.
-    pub fn from_checked(bytes: Bytes) -> Json {
-        Json(bytes)
-    }
-
-    pub fn parse(&self) -> serde_json::Result<Value> {
-        serde_json::from_slice(&self.0)
-    }
-
-    /// For text made by [`Json::new`].
-    pub fn value(&self) -> Value {
-        self.parse().expect("a value of limited depth can be read back")
-    }
-
-    pub fn bytes(&self) -> &Bytes {
-        &self.0
-    }
-}
+use super::Json;
 
 /// What makes two objects the same one to Helm. The version is not a part of it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

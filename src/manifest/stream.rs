@@ -177,8 +177,9 @@ impl<'a> Chunk<'a> {
             let marker = json!({"apiVersion": "v1", "kind": "List", "metadata": {"name": "-"}});
             let marker = Document::new(&marker, place.clone(), self.template.clone(), object.get("metadata"))?;
             // A hook is built only when it runs.
-            documents
-                .extend((marker.role == Role::Object).then_some(Document { role: Role::FaultyList(fault), ..marker }));
+            if marker.role == Role::Object {
+                documents.push(Document { role: Role::FaultyList(fault), ..marker });
+            }
         }
         let items = match object.remove("items") {
             Some(Value::Array(items)) => items,

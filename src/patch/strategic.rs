@@ -75,7 +75,9 @@ impl Builder {
             match (old, new) {
                 (Some(old @ Value::Object(_)), Value::Object(_)) if !field.replace => {
                     let below = self.maps(old, new, field, field.retain_keys)?;
-                    patch.extend((!below.is_empty()).then(|| (name.clone(), below.into())));
+                    if !below.is_empty() {
+                        patch.insert(name.clone(), below.into());
+                    }
                 }
                 (Some(Value::Array(old)), Value::Array(new)) if field.merge => {
                     self.lists(name, old, new, field, &mut patch)?
@@ -119,7 +121,9 @@ impl Builder {
             match pair {
                 (Some(old), Some(new)) => {
                     let below = self.maps(old, new, shape, shape.retain_keys)?;
-                    entries.extend((!below.is_empty()).then(|| key.labelled(new, below)));
+                    if !below.is_empty() {
+                        entries.push(key.labelled(new, below));
+                    }
                 }
                 (None, Some(new)) if updates => entries.push(new.clone()),
                 (Some(old), None) if !updates => {
@@ -152,7 +156,9 @@ impl Builder {
 }
 
 fn insert_list(patch: &mut Object, name: String, list: Vec<Value>) {
-    patch.extend((!list.is_empty()).then(|| (name, list.into())));
+    if !list.is_empty() {
+        patch.insert(name, list.into());
+    }
 }
 
 /// The merge key of a list; `None` for a list of scalars, where each item is its own key.

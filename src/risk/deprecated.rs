@@ -1,4 +1,4 @@
-//! An API or a field is on its way out. The server says so in its warnings.
+//! An API or a field is deprecated. The server says so in its warnings.
 
 use super::object::Object;
 use crate::findings::{Risk, RiskKind};

@@ -3,13 +3,14 @@
 use serde_json::Value;
 
 use super::exposure::{Reach, port_name};
-use super::object::{Object, Side, items, text};
+use super::object::{Object, Side};
 use super::routes::{ANY_HOST, Route};
 use super::scope::Scope;
 use super::selection::has_labels;
 use super::workload::Workload;
 use crate::diff::Step;
 use crate::findings::{Risk, RiskKind};
+use crate::manifest::json::{items, text};
 use crate::words::listed;
 
 pub fn risks<'a>(object: Object<'a>, scope: &Scope<'a>) -> Vec<Risk> {

@@ -6,11 +6,12 @@ use ipnet::IpNet;
 use serde_json::Value;
 
 use super::network_policy;
-use super::object::{Object, Side, items, strings, text};
+use super::object::{Object, Side};
 use super::routes::{ANY_HOST, Route};
 use super::scope::Scope;
 use crate::diff::Step;
 use crate::findings::{Risk, RiskKind};
+use crate::manifest::json::{items, strings, text};
 use crate::words::listed;
 
 const ANNOTATIONS: [&str; 2] = ["metadata", "annotations"];

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::exposure::port_name;
-use super::object::{Object, Side, items};
+use super::object::{Object, Side};
 use super::scope::Scope;
 use super::selection::{selects, selects_everything};
 use super::workload::Workload;
 use crate::findings::{Risk, RiskKind};
+use crate::manifest::json::items;
 use crate::words::listed;
 
 const EVERY_PORT: &str = "every port";

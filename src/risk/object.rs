@@ -106,17 +106,3 @@ fn part(json: &Json, fields: &[&str]) -> Option<Value> {
     }
     serde_json::from_str(text).ok()
 }
-
-/// The items of a list, and none for any other value.
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub fn strings(list: &Value) -> impl Iterator<Item = &str> {
-    items(list).iter().filter_map(Value::as_str)
-}
-
-/// Empty for a value that is not a string.
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::object::{items, strings};
+use crate::manifest::json::{items, strings};
 use crate::words::listed;
 
 /// A rule is the product of its lists, so a short one can stand for billions.

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::object::{Side, items, strings, text};
+use super::object::Side;
 use super::scope::Scope;
 use super::workload::Workload;
 use crate::findings::{Risk, RiskKind};
+use crate::manifest::json::{items, strings, text};
 use crate::words::listed;
 
 const FIELDS: [&str; 8] =
@@ -85,7 +86,7 @@ fn of_pod(pod: &Value) -> Vec<String> {
     powers
 }
 
-/// The gravest first.
+/// The most serious first.
 fn of_container(container: &Value, pod: &Value) -> Vec<String> {
     let own = &container["securityContext"];
     let inherited = |field: &str| if own[field].is_null() { &pod["securityContext"][field] } else { &own[field] };

@@ -4,12 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
-use super::object::{Object, Side, items, text};
+use super::object::{Object, Side};
 use super::permissions::Permissions;
 use super::pod_security;
 use super::scope::Scope;
 use super::workload::Workload;
 use crate::findings::{Risk, RiskKind};
+use crate::manifest::json::{items, text};
 use crate::words::listed;
 
 const RBAC: &str = "rbac.authorization.k8s.io";

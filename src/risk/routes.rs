@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::object::{Object, Side, items, strings, text};
+use super::object::{Object, Side};
 use crate::diff::Step;
+use crate::manifest::json::{items, strings, text};
 
 /// Stands for a rule that names no host.
 pub const ANY_HOST: &str = "any host";

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::object::{items, text};
+use crate::manifest::json::{items, text};
 
 /// Controllers put these on pods, so no template has them.
 const SET_AT_RUN_TIME: [&str; 5] = [

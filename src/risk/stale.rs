@@ -6,10 +6,11 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::object::{Object, Side, items, text};
+use super::object::{Object, Side};
 use super::scope::Scope;
 use super::workload::Workload;
 use crate::findings::{Risk, RiskKind};
+use crate::manifest::json::{items, text};
 use crate::words::listed;
 
 /// What changes in one ConfigMap or Secret.

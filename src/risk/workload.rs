@@ -4,8 +4,9 @@ use std::cell::OnceCell;
 
 use serde_json::Value;
 
-use super::object::{Object, Side, items, text};
+use super::object::{Object, Side};
 use super::selection;
+use crate::manifest::json::{items, text};
 
 pub struct Workload<'a> {
     pub object: Object<'a>,

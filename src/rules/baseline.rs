@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::ignore;
 use crate::diff::FieldSet;
 use crate::findings::{Change, Drift, Findings, Question, Release, Resource, Risk, Verdict};
+use crate::manifest::json::{items, text};
 use crate::manifest::{decode, read_limited};
 
 /// The findings of the earlier report that this run has not met yet, and how often each was there.
@@ -84,7 +85,7 @@ impl Baseline {
         ensure!(report["version"] == 1 && report["resources"].is_array(), "it is not a report of -o json, version 1");
         ensure!(report["baseline"].is_null(), "it was made with --baseline, and so lacks the known findings");
         let mut findings = Vec::new();
-        for release in items(&report["releases"]).filter(|release| release["uninstall"] == true) {
+        for release in items(&report["releases"]).iter().filter(|release| release["uninstall"] == true) {
             let subject = Subject::stored(release, "release", release, "name");
             findings.push(subject.finding(Aspect::Action, json!(["uninstall", null])));
         }
@@ -95,20 +96,20 @@ impl Baseline {
             };
             findings.push(subject.finding(Aspect::Risk, json!([risk["kind"], risk["message"]])));
         }
-        for object in items(&report["resources"]).chain(items(&report["hooks"])) {
+        for object in items(&report["resources"]).iter().chain(items(&report["hooks"])) {
             let subject = Subject::stored(object, text(&object["kind"]), object, "name");
             let changes = items(&object["changes"]);
             match text(&object["action"]) {
                 "unchanged" | "unknown" => {}
-                "change" if changes.clone().next().is_some() => {}
+                "change" if !changes.is_empty() => {}
                 "reject" => findings.push(subject.finding(Aspect::Rejection, object["rejection"].clone())),
                 action => findings.push(subject.finding(Aspect::Action, json!([action, object["predicted"]]))),
             }
-            findings.extend(changes.map(|it| {
+            findings.extend(changes.iter().map(|it| {
                 subject.change(text(&it["field"]), json!([it["live"], it["predicted"]]), it["volatile"] == true)
             }));
             let drift = |it: &Value| subject.finding(Aspect::Drift, json!([it["field"], it["stored"], it["live"]]));
-            findings.extend(items(&object["drift"]).map(drift));
+            findings.extend(items(&object["drift"]).iter().map(drift));
         }
         let mut counts = HashMap::new();
         findings.into_iter().for_each(|finding| *counts.entry(finding).or_default() += 1);
@@ -199,12 +200,4 @@ impl Matcher {
         }
         true
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
-    list.as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

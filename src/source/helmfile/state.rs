@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::call::Call;
 use super::{Options, Stage};
 use crate::diff::Step;
+use crate::manifest::json::strings;
 use crate::manifest::yaml;
 
 /// Settings that become a flag of `helm upgrade` (`flagsForUpgrade`). `force` is `--force-replace` in Helm 4, which
@@ -76,10 +77,6 @@ pub fn stages(specs: &[Spec]) -> Vec<Stage> {
         rank: if spec.is_installed() { depth } else { -1 - depth },
     };
     specs.iter().zip(depths).map(stage).collect()
-}
-
-fn strings(list: &Value) -> impl Iterator<Item = &str> {
-    list.as_array().into_iter().flatten().filter_map(Value::as_str)
 }
 
 impl Spec {

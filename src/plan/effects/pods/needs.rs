@@ -6,6 +6,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::workload::{Workload, containers};
+use crate::manifest::json::items;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Need {
@@ -30,14 +31,11 @@ pub fn service_account(pod_spec: &Value) -> Option<&str> {
 
 /// Without optional references, and without what Kubernetes puts into every namespace.
 pub fn needs(workload: &Workload) -> BTreeSet<Need> {
-    fn items(list: &Value) -> impl Iterator<Item = &Value> {
-        list.as_array().into_iter().flatten()
-    }
     let (spec, mut needs) = (workload.pod_spec(), BTreeSet::new());
     let mut add = |kind, reference: &Value, name_field: &str| {
         let name = reference[name_field].as_str().filter(|name| !matches!(*name, "" | "kube-root-ca.crt"));
         let Some(name) = name.filter(|_| reference["optional"] != true) else { return };
-        let keys = items(&reference["items"]).chain([reference]).filter_map(|item| item["key"].as_str());
+        let keys = items(&reference["items"]).iter().chain([reference]).filter_map(|item| item["key"].as_str());
         needs.extend(keys.map(Some).chain([None]).map(|key| Need {
             kind,
             name: name.into(),
@@ -55,7 +53,9 @@ pub fn needs(workload: &Workload) -> BTreeSet<Need> {
         }
     }
     let mounts: Vec<_> = containers(spec).flat_map(|container| items(&container["volumeMounts"])).collect();
-    for volume in items(&spec["volumes"]).filter(|it| workload.claim_templates().all(|claim| it["name"] != claim)) {
+    for volume in
+        items(&spec["volumes"]).iter().filter(|it| workload.claim_templates().all(|claim| it["name"] != claim))
+    {
         // The scheduler waits for every claim, but the kubelet sets up only the volumes that are mounted.
         add("PersistentVolumeClaim", &volume["persistentVolumeClaim"], "claimName");
         if mounts.iter().any(|mount| mount["name"] == volume["name"]) {

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::needs::{Need, needs, service_account};
 use super::workload::Workload;
 use crate::cluster::Error;
+use crate::manifest::json::{items, strings};
 use crate::manifest::{Json, Keys};
 use crate::plan::predict::{Context, is_kept};
 use crate::plan::prepare::{ObjectPair, Phase, Step};
@@ -71,13 +72,11 @@ fn operator_for<'a>(
     let earlier = || context.dependencies.all().filter(is_before);
     let resource = format!("{}s", need.kind.to_lowercase());
     let allows_create = |rule: &Value| {
-        let has = |list: &str, word: &str| {
-            rule[list].as_array().is_some_and(|it| it.iter().any(|it| it == word || it == "*"))
-        };
+        let has = |list: &str, word: &str| strings(&rule[list]).any(|it| it == word || it == "*");
         has("verbs", "create") && has("resources", &resource)
     };
     let mut roles = earlier().filter(|it| it.id.kind.ends_with("Role")).map(|role| role.document().json.value());
-    if !roles.any(|role| role["rules"].as_array().is_some_and(|rules| rules.iter().any(allows_create))) {
+    if !roles.any(|role| items(&role["rules"]).iter().any(allows_create)) {
         return None;
     }
     let is_operator = |pair: &&Arc<ObjectPair>| {

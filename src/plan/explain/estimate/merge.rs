@@ -39,7 +39,7 @@ pub fn estimate(pair: &ObjectPair, versions: &Versions, verb: Verb, decoded: &Va
             && difference.from.is_some()
             && !ownership.helm_owns(&difference.path)
             && !drifted.touches(&difference.path);
-        may_differ(&difference.path) && !(is_left_out || is_filled_in || difference.is_same_when_normalized(shape))
+        may_differ(&difference.path) && !(is_left_out || is_filled_in || difference.is_same_quantity(shape))
     };
     let is_removed = |Difference { path, from, to, .. }: &Difference| {
         let was_set = in_stored.get(path).is_some() || applied.is_some_and(|manager| manager.fields.at(path).is_some());
