@@ -54,9 +54,11 @@ impl Ownership {
         exact.or_else(|| self.others().find(|manager| manager.fields.touches(path)).filter(|_| !self.helm_lists(path)))
     }
 
-    /// A manager with which an apply of `path` by `applier` would conflict.
-    pub fn rival(&self, path: &Path, applier: &str) -> Option<&Manager> {
-        let other_installer = || self.helm().find(|it| it.name != applier && it.fields.at(path).is_some());
+    /// A manager with which an apply of `path` by `applier` would conflict. The applier's own updates count as another
+    /// manager, unless it `migrates` them first.
+    pub fn rival(&self, path: &Path, applier: &str, migrates: bool) -> Option<&Manager> {
+        let is_applier = |manager: &Manager| manager.name == applier && (manager.applied || migrates);
+        let other_installer = || self.helm().find(|it| !is_applier(it) && it.fields.at(path).is_some());
         self.other_owner(path).filter(|other| other.name != applier).or_else(other_installer)
     }
 

@@ -9,7 +9,7 @@ const CHART: &str = "$PROJECT/charts/helmdrift --set image.repository=example.co
 fn watches_with(scene: &Scene, values: &str) {
     scene.must(&format!(
         r#"k label namespace $NS pod-security.kubernetes.io/warn=restricted
-           helm template w {CHART} {values} -n $NS | k create -f - --dry-run=server --warnings-as-errors
+           helm template w {CHART} {values} -n $NS --kube-version $KUBERNETES_VERSION | k create -f - --dry-run=server --warnings-as-errors
            helm install w {CHART} {values} --set 'config.ignore[0]=ConfigMap/ignored'
            k get cm w -o jsonpath='{{.data.helmdrift\.yaml}}' > helmdrift.yaml
            k config set-credentials pod --token $(k create token w); cp kubeconfig pod
@@ -45,7 +45,8 @@ fn its_account_can_be_kept_to_one_namespace() {
 #[test]
 fn it_has_alerts_and_grants_no_wildcard() {
     let scene = Scene::new(4);
-    let template = |values: &str| scene.run(&format!("helm template w {CHART} {values}"));
+    let template =
+        |values: &str| scene.run(&format!("helm template w {CHART} {values} --kube-version $KUBERNETES_VERSION"));
     let image = format!("helmdrift:{}", env!("CARGO_PKG_VERSION"));
     template("--set monitoring.enabled=true").expect(0, &["PodMonitor", "alert: HelmReleaseDrifted", &image]);
     template("--set 'rbac.resources.core={*}'").expect(1, &["must name each resource"]);

@@ -107,7 +107,7 @@ fn shop(sandbox: &Arc<Sandbox>) -> Scene {
     );
     scene.must(
         "cp -r $PROJECT/scripts/demo-chart chart; cp -r $PROJECT/charts .
-         if helm status shop -n prod; then helm uninstall shop -n prod --wait=hookOnly; k delete pvc --all -n prod --wait=false; fi
+         if helm status shop -n prod; then helm uninstall shop -n prod; k delete pvc --all -n prod --wait=false; fi
          helm install shop chart -n prod --create-namespace",
     );
     scene

@@ -14,7 +14,7 @@ const BEFORE: &str = "
 const AFTER: &str = "
 @web envFrom: [{configMapRef: {name: settings}}] | - | replicas: 2
 @db image: 'web:2', args: [--a, --c], securityContext: {runAsUser: 0} | - | replicas: 1
-@service web | selector: {app: web}, ports: [{port: 80, name: http}], externalIPs: [192.0.2.1]
+@service web | selector: {app: web}, ports: [{port: 80, name: http}], type: LoadBalancer, allocateLoadBalancerNodePorts: false
 @config settings | MODE: b
 @object rbac.authorization.k8s.io/v1 | Role | name: reader | rules: [{apiGroups: [''], resources: [secrets, pods], verbs: [get]}]
 @object rbac.authorization.k8s.io/v1 | RoleBinding | name: root | roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: User, name: eve}]

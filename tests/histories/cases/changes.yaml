@@ -161,7 +161,9 @@ an object that a failed upgrade left behind is taken up again:
   after: |
     @config c
     @config new | a: z
-  expect: {both: changes}
+  expect: {both: changes, 4.0.0..4.0.1: fails}
+  error: conflict with "helm"
+  reason: data.a belongs to helm
 what a failed install never made is no drift:
   setup: |
     printf '{apiVersion: v1, kind: Service, metadata: {name: web}}' > chart/templates/all.yaml

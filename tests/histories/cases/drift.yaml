@@ -191,7 +191,10 @@ an item with a defaulted key is deleted from a custom resource:
   expect: {3: "nothing -:kept", 4: "changes -:reverted"}
 another release takes an object over:
   before: "@config c | a: '{{ .Release.Name }}'"
-  edit: helm install other chart --take-ownership
+  # Helm 4.0.0 cannot adopt, so this sends the apply that a later one would.
+  edit: |
+    helm install other chart --take-ownership ||
+      k get cm c -o json | sed -E '/release-name|"a"/s/"app"/"other"/' | k apply --server-side --field-manager=helm -f -
   no_pipe: true
   says: another release has taken it over
   expect: {both: "changes -:reverted"}

@@ -2,7 +2,7 @@ a claim template changes:
   before: "@db - | - | volumeClaimTemplates: [{metadata: {name: d}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}} }}]"
   after: "@db image: 'web:2' | - | volumeClaimTemplates: [{metadata: {name: d}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 2Gi}} }}]"
   expect: {both: fails}
-  error: updates to statefulset spec
+  error: "\"db\" is invalid: spec"
   reason: "    spec.volumeClaimTemplates cannot change once it is created\n    hint"
 a job's template changes:
   before: "@object batch/v1 | Job | name: j | spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: 'a:1'}]} } }"

@@ -65,7 +65,9 @@ again after an uninstall that kept history and a claim:
     @claim data | 1Gi | annotations: {helm.sh/resource-policy: keep}
   edit: helm uninstall app --keep-history
   flags: --install
-  expect: {both: changes}
+  expect: {both: changes, 4.0.0..4.0.1: fails}
+  error: managedFields must be nil
+  reason: fails to adopt it
 an object belongs to another release:
   setup: |
     mkdir -p other/templates; echo '{apiVersion: v2, name: other, version: 1.0.0}' > other/Chart.yaml
@@ -100,8 +102,8 @@ an adoption overwrites a field:
   after: "@config theirs | a: '2'"
   flags: --install --take-ownership
   expect: {3: changes, 4: fails}
-  error: 'conflict with "kubectl-create"'
-  reason: data.a belongs to kubectl-create
+  error: {4: 'conflict with "kubectl-create"', 4.0.0..4.0.1: managedFields must be nil}
+  reason: {4: data.a belongs to kubectl-create, 4.0.0..4.0.1: fails to adopt it}
 an upgrade adopts a custom resource:
   setup: &widget |
     k create -f crd.yaml; k wait --for condition=established -f crd.yaml

@@ -30,6 +30,7 @@ pub fn estimate(pair: &ObjectPair, versions: &Versions, verb: Verb, decoded: &Va
     let in_stored = versions.finder(stored.as_ref());
     let server_side = plan.method == Method::ServerSide;
     let applied = ownership.0.iter().find(|manager| manager.applied && manager.name == plan.field_manager);
+    let rival = |path: &Path| ownership.rival(path, &plan.field_manager, plan.migrates);
 
     let may_differ =
         |path: &Path| by_chart.as_ref().is_none_or(|changed| changed.touches(path) || drifted.touches(path));
@@ -55,8 +56,7 @@ pub fn estimate(pair: &ObjectPair, versions: &Versions, verb: Verb, decoded: &Va
             return was_set || is_item || drifted.touches(path) || may_differ(path) && !is_default;
         }
         let is_replaced = plan.method == Method::Replace || whole_value(path, versions).0.len() < path.0.len();
-        was_set && !(server_side && ownership.rival(path, &plan.field_manager).is_some() && !is_replaced)
-            || is_replaced && drifted.touches(path)
+        was_set && !(server_side && rival(path).is_some() && !is_replaced) || is_replaced && drifted.touches(path)
     };
 
     let (mut taken, mut conflicts, mut warnings) = (FieldSet::default(), Vec::new(), Vec::new());
@@ -76,7 +76,7 @@ pub fn estimate(pair: &ObjectPair, versions: &Versions, verb: Verb, decoded: &Va
             let key = path.0.get(1).and_then(Step::field).filter(|_| path.starts_with(&["data"]));
             let is_string_data = key.is_some_and(|key| decoded["stringData"].get(key).is_some());
             let may_conflict = server_side && !plan.flags.force_conflicts && !difference.reordered && !is_string_data;
-            let owner = ownership.rival(&whole, &plan.field_manager).filter(|_| may_conflict);
+            let owner = rival(&whole).filter(|_| may_conflict);
             conflicts.extend(
                 owner.map(|other| FieldConflict { manager: other.name.clone(), field: whole.server_spelling() }),
             );
