@@ -3,12 +3,15 @@
 use serde_json::Value;
 
 use super::names::Named;
+use super::words::Words;
 use crate::diff::{Path, Shape, Step};
 use crate::selector::{Rules, is_secret_kind};
 
 const PUBLIC_IN_A_SECRET: [&str; 4] = ["apiVersion", "kind", "type", "immutable"];
-const METADATA: &str = "name generateName namespace uid resourceVersion generation selfLink creationTimestamp \
-    deletionTimestamp deletionGracePeriodSeconds finalizers ownerReferences managedFields";
+static METADATA: Words = Words::new(
+    "name generateName namespace uid resourceVersion generation selfLink creationTimestamp deletionTimestamp \
+    deletionGracePeriodSeconds finalizers ownerReferences managedFields",
+);
 /// These hold names, so a word in them is no password.
 const IDENTIFIERS: [&str; 7] = ["apiVersion", "kind", "name", "namespace", "image", "key", "secretName"];
 
@@ -51,7 +54,7 @@ fn in_secret(fields: &mut Vec<String>, value: &mut Value, visit: Visit) {
             let is_copy = value.as_str().is_some_and(|it| it.contains("\"data\"") || it.contains("\"stringData\""));
             is_scalar && !is_copy && !["data", "stringData"].contains(name)
         }
-        ["metadata", name, ..] => METADATA.split(' ').any(|known| known == *name),
+        ["metadata", name, ..] => METADATA.has(name),
         _ => false,
     };
     // Below a key of the data, even a map's keys are content: `password: {abc}` is such a map.

@@ -4,10 +4,13 @@ use std::ops::Range;
 
 use super::assignments::{self, Text};
 use super::looks;
+use super::words::Words;
 
 /// How tokens start. The last is a JWT.
-const TOKEN_STARTS: &str = "ghp_ gho_ ghs_ ghu_ ghr_ github_pat_ glpat- glrt- glsa_ xoxb- xoxp- xoxa- xapp- sk_live_ \
-    sk_test_ rk_live_ sk-proj- sk-ant- hvs. AIza npm_ dckr_pat_ SG. AGE-SECRET-KEY- $2a$ $2b$ $2y$ $apr1$ $argon2 eyJ";
+static TOKEN_STARTS: Words = Words::new(
+    "ghp_ gho_ ghs_ ghu_ ghr_ github_pat_ glpat- glrt- glsa_ xoxb- xoxp- xoxa- xapp- sk_live_ sk_test_ rk_live_ \
+    sk-proj- sk-ant- hvs. AIza npm_ dckr_pat_ SG. AGE-SECRET-KEY- $2a$ $2b$ $2y$ $apr1$ $argon2 eyJ",
+);
 const SHORTEST_TOKEN: usize = 20;
 /// The rest of such a URL is all that it takes to post.
 const WEBHOOKS: [&str; 3] = ["hooks.slack.com/services/", "discord.com/api/webhooks/", ".webhook.office.com/"];
@@ -82,7 +85,7 @@ fn tokens(text: &str) -> Vec<Range<usize>> {
             continue;
         }
         let is_base64_json = word.starts_with("eyJ") && word.matches('.').count() < 2;
-        if TOKEN_STARTS.split(' ').any(|start| word.starts_with(start)) && !is_base64_json && !looks::is_name(word) {
+        if TOKEN_STARTS.iter().any(|start| word.starts_with(start)) && !is_base64_json && !looks::is_name(word) {
             spans.push(run);
         } else if let Some((_, path)) = WEBHOOKS.iter().find_map(|webhook| word.split_once(webhook)) {
             spans.push(span_of(path, text));

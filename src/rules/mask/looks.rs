@@ -1,14 +1,18 @@
 //! What a value looks like, whatever it is called.
 
+use super::words::Words;
+
 /// Words that are somebody's password, and also stand all over manifests and error messages.
-const COMMON_WORDS: &str = "admin administrator application bearer cassandra clickhouse cluster config database \
-    default demo disabled elastic enabled example false grafana guest integer keycloak kubernetes local localhost \
-    mariadb master minio mongo mongodb mysql nginx none null number object oracle pass password postgres postgresql \
-    private production prometheus public rabbitmq redis required root secret server service string system template \
-    test token true user username value values";
+static COMMON_WORDS: Words = Words::new(
+    "admin administrator application bearer cassandra clickhouse cluster config database default demo disabled \
+    elastic enabled example false grafana guest integer keycloak kubernetes local localhost mariadb master minio \
+    mongo mongodb mysql nginx none null number object oracle pass password postgres postgresql private production \
+    prometheus public rabbitmq redis required root secret server service string system template test token true user \
+    username value values",
+);
 
 pub fn is_common_word(text: &str) -> bool {
-    text.len() < 16 && COMMON_WORDS.split(' ').any(|word| word.eq_ignore_ascii_case(text))
+    text.len() < 16 && COMMON_WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 
 /// `postgres`, `ReadWriteOnce`.
@@ -50,8 +54,10 @@ pub fn is_random(text: &str) -> bool {
 
 /// Whether the value is a switch, or says where a credential is to be found.
 pub fn is_reference_or_switch(text: &str) -> bool {
-    const SWITCHES: &str = "true false yes no on off null nil none ~ 0 1 {} [] enabled disabled required optional";
-    const STARTS: &str = "$( ${ $__ {{ %( %{ <% <path: <nil> (hidden) env: file: vault: ref+ os.environ arn:aws: op://";
+    static SWITCHES: Words =
+        Words::new("true false yes no on off null nil none ~ 0 1 {} [] enabled disabled required optional");
+    static STARTS: Words =
+        Words::new("$( ${ $__ {{ %( %{ <% <path: <nil> (hidden) env: file: vault: ref+ os.environ arn:aws: op://");
     let is_variable = text.strip_prefix('$').is_some_and(|name| {
         is_name(name) || name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
     });
@@ -61,6 +67,6 @@ pub fn is_reference_or_switch(text: &str) -> bool {
     text.is_empty()
         || is_variable
         || is_path
-        || SWITCHES.split(' ').any(|switch| switch.eq_ignore_ascii_case(text))
-        || STARTS.split(' ').any(|start| text.starts_with(start))
+        || SWITCHES.iter().any(|switch| switch.eq_ignore_ascii_case(text))
+        || STARTS.iter().any(|start| text.starts_with(start))
 }

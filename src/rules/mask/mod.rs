@@ -14,6 +14,7 @@ mod spellings;
 #[cfg(test)]
 mod tests;
 mod unread;
+mod words;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;

@@ -1,6 +1,7 @@
 //! What the name of a field, variable or flag says about its value.
 
 use super::looks;
+use super::words::Words;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Named {
@@ -16,30 +17,32 @@ pub enum Named {
 }
 
 /// These also count at the end of a longer word, as in `PGPASSWORD`.
-const CREDENTIALS: &str = "password passwd passphrase token apikey secretkey accesskey privatekey clientsecret \
-    requirepass masterauth rootpw bindpw dbpass";
-const ABBREVIATIONS: &str = "pass pw pwd";
-const PROBABLE: &str = "passwords tokens secrets credential credentials creds htpasswd authorization pin";
-const POSSIBLE: &str = "key keys auth salt pepper cookie license signature sig dsn pat seed";
-const BEFORE_KEY_OR_SECRET: &str = "access account admin api app application auth client consumer cookie csrf \
-    encrypt encryption hmac integration jwt key licence license master oauth oidc private secret service session \
-    shared signing token unseal";
+static CREDENTIALS: Words = Words::new(
+    "password passwd passphrase token apikey secretkey accesskey privatekey clientsecret requirepass masterauth \
+    rootpw bindpw dbpass",
+);
+static ABBREVIATIONS: Words = Words::new("pass pw pwd");
+static PROBABLE: Words = Words::new("passwords tokens secrets credential credentials creds htpasswd authorization pin");
+static POSSIBLE: Words = Words::new("key keys auth salt pepper cookie license signature sig dsn pat seed");
+static BEFORE_KEY_OR_SECRET: Words = Words::new(
+    "access account admin api app application auth client consumer cookie csrf encrypt encryption hmac integration \
+    jwt key licence license master oauth oidc private secret service session shared signing token unseal",
+);
 /// With one of these, the name is that of a switch, a reference or something public.
-const DISARMING: &str = "checksum existing public pull automount use allow enable disable require skip show max min";
-const BEFORE_A_SECRETS_NAME: &str = "tls ssl cert certs certificate ca from";
+static DISARMING: Words =
+    Words::new("checksum existing public pull automount use allow enable disable require skip show max min");
+static BEFORE_A_SECRETS_NAME: Words = Words::new("tls ssl cert certs certificate ca from");
 /// These end a name without changing its meaning.
-const ENCODINGS: &str = "b base value plain plaintext hash hashed string data txt pem";
-const SETTINGS: &str = "address addr age algorithm annotation arn attribute audience bucket claim class cmd command \
-    count database db dbname description dir directory domain driver duration email enabled encoding encryption \
-    endpoint engine env environment expiration expiry field file filename files format group header host hostname id \
-    image interval issuer kind label length level lifetime limit location login method mode mount name names namespace \
-    path pattern period policy port prefix protocol provider realm ref regex region registry repository role schema \
-    scheme scope seconds selector server size source sslmode store strategy suffix tag timeout ttl type uri url user \
-    username version vhost volume zone";
-
-fn is_in(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
-}
+static ENCODINGS: Words = Words::new("b base value plain plaintext hash hashed string data txt pem");
+static SETTINGS: Words = Words::new(
+    "address addr age algorithm annotation arn attribute audience bucket claim class cmd command count database db \
+    dbname description dir directory domain driver duration email enabled encoding encryption endpoint engine env \
+    environment expiration expiry field file filename files format group header host hostname id image interval \
+    issuer kind label length level lifetime limit location login method mode mount name names namespace path pattern \
+    period policy port prefix protocol provider realm ref regex region registry repository role schema scheme scope \
+    seconds selector server size source sslmode store strategy suffix tag timeout ttl type uri url user username \
+    version vhost volume zone",
+);
 
 /// `DB_PASSWORD2`, `dbPassword` and `--db.password` all have the words `db` and `password`.
 fn words_of(name: &str) -> Vec<String> {
@@ -59,13 +62,13 @@ fn words_of(name: &str) -> Vec<String> {
 }
 
 fn is_credential(word: &str) -> bool {
-    is_in(ABBREVIATIONS, word) || CREDENTIALS.split(' ').any(|credential| word.ends_with(credential))
+    ABBREVIATIONS.has(word) || CREDENTIALS.iter().any(|credential| word.ends_with(credential))
 }
 
 impl Named {
     pub fn of(name: &str) -> Named {
         let mut words = words_of(name);
-        while words.len() > 1 && words.last().is_some_and(|last| is_in(ENCODINGS, last)) {
+        while words.len() > 1 && words.last().is_some_and(|last| ENCODINGS.has(last)) {
             words.pop();
         }
         let Some((last, others)) = words.split_last() else { return Named::Unknown };
@@ -73,21 +76,21 @@ impl Named {
         let is_variable = !name.contains(char::is_lowercase);
         let named = match last.as_str() {
             // nginx's `proxy_pass`, and the shell's working directory.
-            "pass" if !is_variable && is_in("proxy fastcgi uwsgi grpc", before) => Named::Setting,
+            "pass" if !is_variable && matches!(before, "proxy" | "fastcgi" | "uwsgi" | "grpc") => Named::Setting,
             "pwd" if name == "PWD" => Named::Probably,
-            "secret" if is_in(BEFORE_A_SECRETS_NAME, before) => Named::Setting,
+            "secret" if BEFORE_A_SECRETS_NAME.has(before) => Named::Setting,
             // `secretKey` and `passwordKey` often name a key of a Secret.
             "key" if name == "secretKey" => Named::Probably,
-            "key" | "secret" if is_in(BEFORE_KEY_OR_SECRET, before) => Named::Credential,
+            "key" | "secret" if BEFORE_KEY_OR_SECRET.has(before) => Named::Credential,
             "secret" if is_variable => Named::Credential,
             word if is_credential(word) => Named::Credential,
-            word if word.ends_with("secret") || is_in(PROBABLE, word) => Named::Probably,
-            word if is_in(POSSIBLE, word) => Named::Possibly,
-            word if is_in(SETTINGS, word) => Named::Setting,
+            word if word.ends_with("secret") || PROBABLE.has(word) => Named::Probably,
+            word if POSSIBLE.has(word) => Named::Possibly,
+            word if SETTINGS.has(word) => Named::Setting,
             _ if others.iter().any(|word| is_credential(word) || word == "secret") => Named::Probably,
             _ => Named::Unknown,
         };
-        match others.iter().find(|word| is_in(DISARMING, word)).map(String::as_str) {
+        match others.iter().find(|word| DISARMING.has(word)).map(String::as_str) {
             Some("checksum" | "public") => Named::Setting,
             Some(_) if named > Named::Possibly => Named::Possibly,
             _ => named,
