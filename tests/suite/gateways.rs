@@ -1,4 +1,4 @@
-//! A gateway that answers in place of the API server, in ways that no not from an API server.
+//! A gateway that answers in place of the API server, in ways that no API server does.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};

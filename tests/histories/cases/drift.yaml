@@ -193,8 +193,11 @@ another release takes an object over:
   before: "@config c | a: '{{ .Release.Name }}'"
   # Helm 4.0.0 cannot adopt, so this sends the apply that a later one would.
   edit: |
-    helm install other chart --take-ownership ||
+    if [ "$HELM4_VERSION" = 4.0.0 ] && [[ $(helm version --short) = v4* ]]; then
       k get cm c -o json | sed -E '/release-name|"a"/s/"app"/"other"/' | k apply --server-side --field-manager=helm -f -
+    else
+      helm install other chart --take-ownership
+    fi
   no_pipe: true
   says: another release has taken it over
   expect: {both: "changes -:reverted"}
